@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import UserProvidedCacheLocator
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -22,16 +23,29 @@ KERNELS: list[Any] = []
 """Every kernel defined so far, so that a check can see whether one compiled late."""
 
 
+class ByContent(UserProvidedCacheLocator):  # type: ignore[misc]
+    """The cache folder is named after the source, so kernels outlive a move or a reinstall."""
+
+    @classmethod
+    def get_suitable_cache_subpath(cls, py_file: str) -> str:
+        return ""
+
+    def get_source_stamp(self) -> int:
+        return 0
+
+
 def kernel(function: Function) -> Function:
     """Compile on first call, without the GIL, and keep the result on disk where possible."""
     root = _cache_root()
-    theirs = numba.config.CACHE_DIR
+    config = numba.config
+    theirs = config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES
     if root is not None:
-        numba.config.CACHE_DIR = str(root / _source_digest(function.__module__))
+        config.CACHE_DIR = str(root / _source_digest(function.__module__))
+        config.CACHE_LOCATOR_CLASSES = f"{__name__}.{ByContent.__name__}"
     try:
         compiled = numba.njit(cache=root is not None, **_OPTIONS)(function)
     finally:
-        numba.config.CACHE_DIR = theirs
+        config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES = theirs
     KERNELS.append(compiled)
     return cast(Function, compiled)
 
