@@ -1,6 +1,7 @@
 """What every command shares: arguments, reports, progress and optional dependencies."""
 
 import io
+import pkgutil
 import re
 import sys
 import time
@@ -20,6 +21,8 @@ QUIET_S = 5.0
 
 Result = TypeVar("Result")
 Item = TypeVar("Item")
+Verb = Callable[..., int] | str
+"""A function whose parameters are the options, or its "module:function" in this package."""
 
 
 def parse(command: Callable[..., Result], args: list[str], name: str) -> Result:
@@ -52,18 +55,18 @@ def _parse_quietly(command: Callable[..., Result], args: list[str], name: str) -
         ) from None
 
 
-def dispatch(commands: Mapping[str, Callable[..., int]], args: list[str], name: str) -> int:
-    """Run `fleetfoot NAME VERB ...`. Each verb is a function whose parameters are its options."""
+def dispatch(commands: Mapping[str, Verb], args: list[str], name: str) -> int:
+    """Run `fleetfoot NAME VERB ...`."""
     if args and args[0] in ("-h", "--help"):
         print(f"usage: fleetfoot {name} {'|'.join(commands)} [--help]\n")
         for verb, command in commands.items():
-            print(f"  {verb:<11}{(command.__doc__ or ' ').splitlines()[0]}")
+            print(f"  {verb:<11}{(_loaded(command).__doc__ or ' ').splitlines()[0]}")
         return 0
     if not args:
         raise InputError(f"{name} needs one of: {', '.join(commands)}")
     if args[0] not in commands:
         raise InputError(f"no command {name} {args[0]!r}; {suggest(args[0], commands)}")
-    return parse(commands[args[0]], args[1:], f"{name} {args[0]}")
+    return parse(_loaded(commands[args[0]]), args[1:], f"{name} {args[0]}")
 
 
 def report(result: object, text: str, *, json: bool) -> None:
@@ -94,6 +97,10 @@ def require(module: str, extra: str) -> None:
         raise InputError(
             f"this needs {module}; install it from the checkout with: pip install '.[{extra}]'"
         )
+
+
+def _loaded(verb: Verb) -> Callable[..., int]:
+    return pkgutil.resolve_name(f"{__package__}.{verb}") if isinstance(verb, str) else verb
 
 
 def _deferred(command: Callable[..., Result]) -> Callable[..., Callable[[], Result]]:

@@ -12,7 +12,7 @@ import tyro
 from fleetfoot.errors import InputError
 from fleetfoot.files import suggest
 from fleetfoot.robot.loading import preset_names
-from fleetfoot_tools.cli.common import dispatch, progress, report, require
+from fleetfoot_tools.cli.common import Verb, dispatch, progress, report, require
 from fleetfoot_tools.evaluate import barn, buildings, physics
 from fleetfoot_tools.evaluate.running import Result, find_robot, label_of, run_all, summarise
 from fleetfoot_tools.sim.barn import load_courses
@@ -135,7 +135,6 @@ def eval_physics(
         json: Print the report as JSON.
     """
     require("mujoco", "physics")
-    require("onnxruntime", "physics")
     _check("--worlds", worlds, 1, 1000)
     policies = {name: physics.find_policy(data, name) for name in _robots(robot, episode, seed)}
     jobs = [
@@ -172,11 +171,14 @@ def eval_parity(
 
 
 def main(args: list[str]) -> int:
-    suites: dict[str, Callable[..., int]] = {
+    suites: dict[str, Verb] = {
         "barn": eval_barn,
         "buildings": eval_buildings,
+        "degraded": "eval_degraded:eval_degraded",
         "parity": eval_parity,
         "physics": eval_physics,
+        "pointgoal": "eval_pointgoal:eval_pointgoal",
+        "rounds": "eval_rounds:eval_rounds",
     }
     return dispatch(suites, args, "eval")
 

@@ -19,6 +19,7 @@ COMMANDS = {
     "replay": ("replay", "Run a recording through the Navigator and draw the map"),
     "log": ("log", "Inspect, repair or plot a log"),
     "eval": ("evaluate", "Score the Navigator in simulation"),
+    "train": ("train", "Train or recalibrate a model"),
     "bench": ("bench", "Time the agent on this computer"),
     "sim": ("sim", "Run a simulated robot"),
     "service": ("service", "Install the systemd units"),
@@ -31,6 +32,9 @@ COMMANDS = {
     "resume": ("resume", "Carry on after a stop"),
     "goto": ("goto", "Send a goal"),
     "teleop": ("teleop", "Drive from the keyboard"),
+    "mission": ("mission", "Teach, check and run inspection rounds"),
+    "site": ("site", "Give a robot its map, its zones and its place on the site"),
+    "console": ("console", "Watch and drive the fleet in a browser"),
 }
 
 
