@@ -1,0 +1,1 @@
+"""Where the robot is on its site. Logic only: time is an argument."""
