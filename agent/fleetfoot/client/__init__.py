@@ -15,14 +15,20 @@ from fleetfoot.client.targets import Target, find_target, known_robots
 from fleetfoot.link.channel import UnreachableError
 from fleetfoot.link.refusal import RefusedError
 from fleetfoot.link.status import Status
+from fleetfoot.link.view import Grid, View
+from fleetfoot.missions.report import Event, Report
 
 __all__ = [
     "Client",
     "Control",
+    "Event",
+    "Grid",
     "RefusedError",
+    "Report",
     "Status",
     "Target",
     "UnreachableError",
+    "View",
     "connect",
     "find_target",
     "known_robots",

@@ -7,16 +7,17 @@ import math
 import threading
 import time
 from collections.abc import Iterator
+from typing import Literal
 
-import msgspec
 
-from fleetfoot.client.session import Session, status_in
-from fleetfoot.errors import InputError
+from fleetfoot.client.session import DISK_TIMEOUT_S, Session, checked, status_in
 from fleetfoot.link import messages as m
 from fleetfoot.link.authority import MAX_TELEOP_AGE_S
 from fleetfoot.link.channel import UnreachableError
+from fleetfoot.link.codec import encode
 from fleetfoot.link.refusal import RefusedError
 from fleetfoot.link.status import Status
+from fleetfoot.link.view import Grid
 
 RENEW_S = 0.25
 FAREWELL_S = 0.5
@@ -56,21 +57,61 @@ class Control:
     def arm(self) -> Status:
         return self._command(m.Arm())
 
-    def goto(self, x: float, y: float, yaw: float | None = None, tolerance: float = 0.15) -> Status:
-        """Start towards a goal in the odometry frame, in metres and radians. See `follow`."""
+    def goto(
+        self,
+        x: float,
+        y: float,
+        yaw: float | None = None,
+        tolerance: float = 0.15,
+        *,
+        frame: Literal["odom", "site"] = "odom",
+    ) -> Status:
+        """Start towards a goal, in metres and radians. It pauses a mission. See `follow`."""
         heading = None if yaw is None else float(yaw)
-        return self._command(_checked(m.Goto(float(x), float(y), heading, float(tolerance))))
+        return self._command(checked(m.Goto(float(x), float(y), heading, float(tolerance), frame)))
+
+    def pause(self) -> Status:
+        return self._command(m.Pause())
 
     def resume(self) -> Status:
-        """Go on to the paused goal."""
+        """Go on to the paused goal, or if there is none, with the paused mission."""
         return self._command(m.Resume())
+
+    def run_mission(self, name: str, laps: int | None = None) -> Status:
+        """Start a stored mission. `laps` replaces the file's; 0 repeats it until it is ended."""
+        return self._command(checked(m.RunMission(name, laps)))
+
+    def resume_mission(self) -> Status:
+        return self._command(m.ResumeMission())
+
+    def abort_mission(self) -> Status:
+        return self._command(m.AbortMission())
+
+    def teach(self, name: str) -> Status:
+        """Start noting where the robot is driven. Mark stops with `Client.mark_stop`."""
+        return self._command(checked(m.Teach(name)))
+
+    def end_teaching(self, save: bool = True) -> Status:
+        """Returns once the mission, and the map if one was made, are on the robot's disk."""
+        return self._command(m.EndTeaching(save), DISK_TIMEOUT_S)
+
+    def set_site_pose(self, x: float, y: float, yaw: float) -> Status:
+        """Tell a robot at rest roughly where it stands. `Status.site` shows what comes of it."""
+        return self._command(checked(m.SetSitePose(float(x), float(y), float(yaw))))
+
+    def set_zones(self, text: str | None) -> Status:
+        """Replace the zones of a robot at rest with those in this TOML, or with none."""
+        return self._replace("zones", None if text is None else text.encode())
+
+    def set_site_map(self, grid: Grid | None) -> Status:
+        return self._replace("map", None if grid is None else encode(grid))
 
     def cancel(self) -> Status:
         return self._command(m.Cancel())
 
     def teleop(self, vx: float, vy: float, wz: float, *, unguarded: bool = False) -> Status:
         """Drive at this body twist for a moment. Repeat at 20 Hz to keep going."""
-        twist = _checked(m.Teleop(float(vx), float(vy), float(wz), unguarded))
+        twist = checked(m.Teleop(float(vx), float(vy), float(wz), unguarded))
         return self._command(twist, MAX_TELEOP_AGE_S)
 
     def renew(self) -> Status:
@@ -82,9 +123,16 @@ class Control:
         while True:
             status = self.renew()
             yield status
-            if status.goal is None or status.goal.state not in ("driving", "blocked"):
+            driving = status.goal is not None and status.goal.state in ("driving", "blocked")
+            if not (driving or (status.mission and status.mission.under_way)):
                 return
             time.sleep(period_s)
+
+    def _replace(self, kind: Literal["zones", "map"], content: bytes | None) -> Status:
+        if content is None:
+            return self._command(m.DeleteFile(kind), DISK_TIMEOUT_S)
+        self._session.upload(content, self._timeout_s)
+        return self._command(m.SaveFile(kind), DISK_TIMEOUT_S)
 
     def _command(self, body: m.RequestBody, timeout_s: float | None = None) -> Status:
         reply = self._session.command(body, timeout_s or self._timeout_s)
@@ -97,10 +145,3 @@ class Control:
             with contextlib.suppress(RefusedError, UnreachableError):
                 if time.monotonic() - self._renewed_s >= RENEW_S / 2:
                     self._command(m.Renew(), 2 * FAREWELL_S)
-
-
-def _checked(body: m.Goto | m.Teleop) -> m.Goto | m.Teleop:
-    try:
-        return msgspec.convert(msgspec.to_builtins(body), type(body))
-    except msgspec.ValidationError as error:
-        raise InputError(f"Cannot send {body}: {error}") from None

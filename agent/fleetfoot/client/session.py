@@ -6,18 +6,26 @@ import math
 import os
 import threading
 import time
+from typing import TypeVar
+
+import msgspec
 
 from fleetfoot.client.targets import Target
+from fleetfoot.errors import InputError
 from fleetfoot.link import messages as m
 from fleetfoot.link.channel import Channel, UnreachableError
 from fleetfoot.link.codec import Decoder, encode
 from fleetfoot.link.refusal import RefusedError
 from fleetfoot.link.status import Status
+from fleetfoot.link.transfer import chunks
 
 RESEND_S = 0.5
 BACK_OFF_S = 0.01
 STAMP_LIFE_S = 0.08
 _REPLIES = Decoder(m.Reply, m.VERSION)
+DISK_TIMEOUT_S = 15.0
+
+Body = TypeVar("Body", bound=m.Body)
 
 
 class Session:
@@ -44,6 +52,11 @@ class Session:
             if not (streaming and isinstance(body, m.Teleop)):
                 self._exchange(m.GetStatus(), deadline_s, RESEND_S)
             return self._exchange(body, deadline_s, math.inf)
+
+    def upload(self, content: bytes, timeout_s: float) -> None:
+        """Follow with a `SaveFile`."""
+        for chunk in chunks(content):
+            self.ask(chunk, timeout_s)
 
     def close(self) -> None:
         with self._lock:
@@ -87,3 +100,10 @@ def status_in(reply: m.Reply) -> Status:
     if reply.status is None:
         raise RefusedError("malformed", "the reply carries no status")
     return reply.status
+
+
+def checked(body: Body) -> Body:
+    try:
+        return msgspec.convert(msgspec.to_builtins(body), type(body))
+    except msgspec.ValidationError as error:
+        raise InputError(f"Cannot send {body}: {error}") from None

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Literal, Protocol
+from collections.abc import Awaitable
+from typing import Any, Literal, Protocol
 
-from fleetfoot.link.messages import Order
+from fleetfoot.link.messages import Change, Order, Query, Request
 from fleetfoot.link.status import Status
 
 Handover = Literal["acquired", "takeover", "released", "lapsed"]
@@ -24,3 +25,19 @@ class Agent(Protocol):
 
     def handover(self, how: Handover, operator: str) -> None:
         """Log that `operator` gained or lost the lease, end teleop, and pause any goal."""
+
+
+Content = dict[str, Any]
+"""Fields of a reply."""
+
+
+class Office(Protocol):
+    """Serves all that is not motion: the live view, events, files, teaching and the site fix."""
+
+    def heard(self, operator: str) -> None:
+        """Called for each request, as a sign that the link to this operator is up."""
+
+    def answer(
+        self, body: Change | Query, request: Request, operator: str
+    ) -> Content | Awaitable[Content]:
+        """Called on the event loop. It, or what it returns, may raise RefusedError or InputError."""

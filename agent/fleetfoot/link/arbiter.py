@@ -31,10 +31,13 @@ class Arbiter:
         self._lease.end(f"{operator} stopped the robot")
 
     def command(self, operator: str, request: m.Request, now_s: float) -> None:
-        """Raises RefusedError, in which case the robot's motion is unchanged."""
+        """Raises RefusedError, in which case the robot's motion is unchanged.
+
+        A `Change` is only admitted here, and left for the office to carry out.
+        """
         self.tick(now_s)
         session, body = Session(operator, request.session), request.body
-        leased = not isinstance(body, m.Acquire | m.Disarm)
+        leased = _needs_lease(body)
         if leased:
             self._lease.require(session, now_s)
         self._freshness.admit(session, request, now_s)
@@ -48,5 +51,12 @@ class Arbiter:
             self._agent.handover("released", operator)
         elif isinstance(body, m.Order):
             self._agent.obey(body, operator)
-        elif not isinstance(body, m.Renew):
+        elif not isinstance(body, m.Renew | m.Change):
             raise RefusedError("malformed", f"{type(body).__name__} is not a command")
+
+
+def _needs_lease(body: m.RequestBody) -> bool:
+    if isinstance(body, m.SaveFile | m.DeleteFile):
+        # A run drives its own copy, so a stored mission bears on no motion.
+        return body.kind != "mission"
+    return not isinstance(body, m.Acquire | m.Disarm | m.Correct | m.MarkStop)

@@ -17,7 +17,6 @@ Code = Literal[
     "not_now",
     "no_such_log",
     "internal",
-    # The registry's own.
     "invalid",
     "forbidden",
     "conflict",

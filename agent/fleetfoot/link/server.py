@@ -8,12 +8,13 @@ import functools
 import logging
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
+from fleetfoot.errors import InputError
 from fleetfoot.link import messages as m
-from fleetfoot.link.agent import Agent
+from fleetfoot.link.agent import Agent, Content, Office
 from fleetfoot.link.arbiter import Arbiter
 from fleetfoot.link.codec import Decoder, encode
 from fleetfoot.link.keys import KeyStore
@@ -40,6 +41,7 @@ class LinkServer:
         *,
         state_dir: Path,
         log_dir: Path | None = None,
+        office: Office | None = None,
         on_refusal: Callable[[str], None] = lambda code: None,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
@@ -49,6 +51,8 @@ class LinkServer:
         self._settings = settings
         self._keys = KeyStore(state_dir / "keys")
         self._log_dir = log_dir
+        self._office = office
+        self._pending: set[asyncio.Task[None]] = set()
         self._on_refusal = on_refusal
         self._clock = clock
         self._epoch = secrets.token_hex(8)
@@ -82,12 +86,9 @@ class LinkServer:
             request = self._decoder.decode(data)
             sequence = request.sequence
             self._serve(peer, request, now_s)
-        except RefusedError as refusal:
-            self._refuse(peer, sequence, refusal)
-        except Exception:
+        except Exception as error:
             # Whatever went wrong, the link must be there for the stop that follows.
-            log.exception("A request from %s failed", peer.name)
-            self._refuse(peer, sequence, RefusedError("internal", "see the agent's log"))
+            self._refuse(peer, sequence, _as_refusal(error, peer))
 
     def on_revoked(self, peer: Peer) -> None:
         self._refuse(peer, m.UNKNOWN_SEQUENCE, RefusedError("revoked", "this key was revoked"))
@@ -108,14 +109,33 @@ class LinkServer:
                 raise RefusedError("rate", "too many requests")
         if request.robot != self._robot:
             raise RefusedError("wrong_robot", f"this is {self._robot}, not {request.robot!r}")
+        if self._office is not None:
+            self._office.heard(peer.name)
         if isinstance(body, m.ListLogs | m.ReadLog):
             if self._logs is None:
                 raise RefusedError("no_such_log", "recording is switched off")
             self._logs.submit(body, functools.partial(self._log_ready, peer, request.sequence))
             return
-        if not isinstance(body, m.Stop | m.GetStatus):
+        if not isinstance(body, m.Stop | m.GetStatus | m.Query):
             self._arbiter.command(peer.name, request, now_s)
-        self._reply(peer, request.sequence, status=self._arbiter.status())
+        content: Content | Awaitable[Content] = {}
+        if isinstance(body, m.Change | m.Query):
+            if self._office is None:
+                raise RefusedError("unavailable", "this robot keeps no missions or site")
+            content = self._office.answer(body, request, peer.name)
+        if isinstance(content, dict):
+            self._reply(peer, request.sequence, status=self._arbiter.status(), **content)
+        else:
+            task = self._loop.create_task(self._reply_later(peer, request.sequence, content))
+            self._pending.add(task)
+            task.add_done_callback(self._pending.discard)
+
+    async def _reply_later(self, peer: Peer, sequence: int, work: Awaitable[Content]) -> None:
+        try:
+            content = await work
+            self._reply(peer, sequence, status=self._arbiter.status(), **content)
+        except Exception as error:
+            self._refuse(peer, sequence, _as_refusal(error, peer))
 
     def _log_ready(self, peer: Peer, sequence: int, outcome: Outcome) -> None:
         def answer() -> None:
@@ -148,3 +168,12 @@ class LinkServer:
     def _tick(self) -> None:
         self._timer = self._loop.call_later(TICK_S, self._tick)
         self._arbiter.tick(self._clock())
+
+
+def _as_refusal(error: Exception, peer: Peer) -> RefusedError:
+    if isinstance(error, RefusedError):
+        return error
+    if isinstance(error, InputError):
+        return RefusedError("invalid", str(error))
+    log.error("A request from %s failed", peer.name, exc_info=error)
+    return RefusedError("internal", "see the agent's log")

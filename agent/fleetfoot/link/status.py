@@ -44,6 +44,56 @@ class DescriptorStatus(msgspec.Struct, frozen=True, kw_only=True):
     """`connected`, or what is wrong. None for a robot that uses no registry."""
 
 
+class DoubtStatus(msgspec.Struct, frozen=True, kw_only=True):
+    """How far the robot trusts what it sees."""
+
+    stratum: str
+    excess_m: float
+    margin_m: float
+    speed_cap_mps: float | None
+
+
+class SiteStatus(msgspec.Struct, frozen=True, kw_only=True):
+    pose: tuple[float, float, float] | None = None
+    """The robot in the site frame. None without a fix, as are the next two."""
+    site_from_odom: tuple[float, float, float] | None = None
+    uncertainty_m: float | None = None
+    source: str = ""
+    """What gave the fix, or why there is none."""
+    zones: str = ""
+    map: str = ""
+    """Each changes whenever that file does, and is empty if there is none."""
+
+
+class MissionStatus(msgspec.Struct, frozen=True, kw_only=True):
+    """The latest run. It stays here once it has ended, until replaced."""
+
+    name: str
+    state: str
+    """`driving`, `blocked`, `dwelling`, `returning`, `paused`, or the final `finished`, `aborted`."""
+    reason: str = ""
+    lap: int
+    laps: int
+    """0 repeats until someone ends it."""
+    stop: int
+    """The index of the stop that it is at or bound for."""
+    stop_name: str
+    stops: int
+
+    @property
+    def under_way(self) -> bool:
+        return self.state not in ("paused", "finished", "aborted")
+
+
+class TeachingStatus(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    stops: tuple[tuple[float, float, float], ...]
+    """Those marked so far, in the site frame."""
+    distance_m: float
+    mapping: bool
+    """Whether a site map is being made too."""
+
+
 class Status(msgspec.Struct, frozen=True, kw_only=True):
     robot: str
     mode: str
@@ -74,3 +124,9 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     dropped: dict[str, int] = {}
     """Messages lost since the start, keyed like `lidar malformed`."""
     descriptor: DescriptorStatus | None = None
+    doubt: DoubtStatus | None = None
+    site: SiteStatus | None = None
+    mission: MissionStatus | None = None
+    teaching: TeachingStatus | None = None
+    last_event: int = 0
+    """The number of the newest event."""
