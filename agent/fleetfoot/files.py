@@ -31,21 +31,44 @@ def read_toml(
     error: type[InputError] = InputError,
 ) -> Table:
     """Read a file as `kind`, or raise `error` with one line. See `convert` for the options."""
+    return parse_toml(
+        read_small(path, error), kind, source=str(path), schema=schema, check=check, error=error
+    )
+
+
+def read_small(path: Path, error: type[InputError] = InputError) -> bytes:
+    """No more of a file than it takes to see that it is over the limit."""
     try:
         with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-        if len(content) > MAX_FILE_BYTES:
-            raise error(f"{path}: larger than the limit of {MAX_FILE_BYTES // 1024} KiB")
-        table = msgspec.toml.decode(content.decode("utf-8-sig"))
+            return file.read(MAX_FILE_BYTES + 1)
     except OSError as cause:
         raise error(f"{path}: {cause.strerror}") from None
+
+
+def parse_toml(
+    content: bytes,
+    kind: type[Table],
+    *,
+    source: str,
+    schema: int | None = None,
+    check: Callable[[Table], Iterable[str]] | None = None,
+    error: type[InputError] = InputError,
+) -> Table:
+    """The same for a file's bytes, wherever they came from."""
+    table = toml_table(content, source, error)
+    return convert(table, kind, source=source, schema=schema, check=check, error=error)
+
+
+def toml_table(content: bytes, source: str, error: type[InputError] = InputError) -> dict[str, Any]:
+    if len(content) > MAX_FILE_BYTES:
+        raise error(f"{source}: larger than the limit of {MAX_FILE_BYTES // 1024} KiB")
+    try:
+        table: dict[str, Any] = msgspec.toml.decode(content.decode("utf-8-sig"))
     except UnicodeDecodeError:
-        raise error(f"{path}: not UTF-8 text; save it as UTF-8") from None
-    except InputError:
-        raise
+        raise error(f"{source}: not UTF-8 text; save it as UTF-8") from None
     except (msgspec.DecodeError, ValueError, RecursionError) as cause:
-        raise error(f"{path}: not valid TOML: {cause}") from None
-    return convert(table, kind, source=str(path), schema=schema, check=check, error=error)
+        raise error(f"{source}: not valid TOML: {cause}") from None
+    return table
 
 
 def convert(

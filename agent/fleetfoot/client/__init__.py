@@ -15,14 +15,14 @@ from fleetfoot.client.targets import Target, find_target, known_robots
 from fleetfoot.link.channel import UnreachableError
 from fleetfoot.link.refusal import RefusedError
 from fleetfoot.link.status import Status
-from fleetfoot.link.view import Grid, View
+from fleetfoot.link.view import MapImage, View
 from fleetfoot.missions.report import Event, Report
 
 __all__ = [
     "Client",
     "Control",
     "Event",
-    "Grid",
+    "MapImage",
     "RefusedError",
     "Report",
     "Status",

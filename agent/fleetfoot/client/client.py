@@ -18,7 +18,7 @@ from fleetfoot.link.channel import UnreachableError
 from fleetfoot.link.refusal import RefusedError
 from fleetfoot.link.status import Status
 from fleetfoot.link.transfer import inflated
-from fleetfoot.link.view import Grid, View
+from fleetfoot.link.view import MapImage, View
 from fleetfoot.missions.report import Event, Report
 
 TIMEOUT_S = 3.0
@@ -91,7 +91,7 @@ class Client:
         sigma_m: float = 0.05,
         sigma_rad: float = 0.02,
     ) -> Status:
-        """From your localiser: the robot's pose on the site `age_s` ago, or its odometry frame's."""
+        """From your localiser: the robot's pose on the site `age_s` ago, or that of `odom`."""
         numbers = float(age_s), float(sigma_m), float(sigma_rad)
         body = checked(m.Correct(float(x), float(y), float(yaw), of, *numbers))
         return status_in(self._queries.command(body, self.timeout_s))
@@ -133,9 +133,11 @@ class Client:
         site = self.status().site
         return self._read("zones").decode("utf-8-sig") if site and site.zones else None
 
-    def site_map(self) -> Grid | None:
+    def site_map(self) -> MapImage | None:
         site = self.status().site
-        return msgspec.msgpack.decode(self._read("map"), type=Grid) if site and site.map else None
+        return (
+            msgspec.msgpack.decode(self._read("map"), type=MapImage) if site and site.map else None
+        )
 
     def logs(self) -> list[m.LogFile]:
         return self._queries.ask(m.ListLogs(), DISK_TIMEOUT_S).logs or []

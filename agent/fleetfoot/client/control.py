@@ -9,7 +9,6 @@ import time
 from collections.abc import Iterator
 from typing import Literal
 
-
 from fleetfoot.client.session import DISK_TIMEOUT_S, Session, checked, status_in
 from fleetfoot.link import messages as m
 from fleetfoot.link.authority import MAX_TELEOP_AGE_S
@@ -17,7 +16,7 @@ from fleetfoot.link.channel import UnreachableError
 from fleetfoot.link.codec import encode
 from fleetfoot.link.refusal import RefusedError
 from fleetfoot.link.status import Status
-from fleetfoot.link.view import Grid
+from fleetfoot.link.view import MapImage
 
 RENEW_S = 0.25
 FAREWELL_S = 0.5
@@ -103,8 +102,8 @@ class Control:
         """Replace the zones of a robot at rest with those in this TOML, or with none."""
         return self._replace("zones", None if text is None else text.encode())
 
-    def set_site_map(self, grid: Grid | None) -> Status:
-        return self._replace("map", None if grid is None else encode(grid))
+    def set_site_map(self, site_map: MapImage | None) -> Status:
+        return self._replace("map", None if site_map is None else encode(site_map))
 
     def cancel(self) -> Status:
         return self._command(m.Cancel())

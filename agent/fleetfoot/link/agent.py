@@ -40,4 +40,4 @@ class Office(Protocol):
     def answer(
         self, body: Change | Query, request: Request, operator: str
     ) -> Content | Awaitable[Content]:
-        """Called on the event loop. It, or what it returns, may raise RefusedError or InputError."""
+        """Called on the event loop. It, or what it returns, raises RefusedError or InputError."""

@@ -28,7 +28,7 @@ Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 Label = Annotated[str, msgspec.Meta(max_length=64)]
 Seconds = Annotated[float, msgspec.Meta(ge=0, le=86_400)]
 FileKind = Literal["mission", "zones", "map", "report"]
-"""Missions and zones are TOML, a report is JSON, and the map is a `Grid` in MessagePack."""
+"""Missions and zones are TOML, a report is JSON, and the map is a `MapImage` in MessagePack."""
 
 
 class Body(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag=str.lower):

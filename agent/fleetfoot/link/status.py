@@ -54,12 +54,16 @@ class DoubtStatus(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class SiteStatus(msgspec.Struct, frozen=True, kw_only=True):
+    state: str = "none"
+    """`none`, `seeking`, `fixed`, `uncertain` or `lost`. Only `fixed` is fit to drive by."""
+    reason: str = ""
+    """Why it is not `fixed`."""
     pose: tuple[float, float, float] | None = None
-    """The robot in the site frame. None without a fix, as are the next two."""
+    """The robot in the site frame. None without a guess at it, as are the next two."""
     site_from_odom: tuple[float, float, float] | None = None
     uncertainty_m: float | None = None
     source: str = ""
-    """What gave the fix, or why there is none."""
+    """What last corrected the fix."""
     zones: str = ""
     map: str = ""
     """Each changes whenever that file does, and is empty if there is none."""
@@ -70,7 +74,7 @@ class MissionStatus(msgspec.Struct, frozen=True, kw_only=True):
 
     name: str
     state: str
-    """`driving`, `blocked`, `dwelling`, `returning`, `paused`, or the final `finished`, `aborted`."""
+    """`driving`, `blocked`, `dwelling`, `holding`, `returning`, `paused`, `finished`, `aborted`."""
     reason: str = ""
     lap: int
     laps: int

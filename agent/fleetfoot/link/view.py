@@ -1,31 +1,31 @@
-"""Maps as they travel. A grid's bytes are indexed [x, y], so y varies fastest, and are deflated."""
+"""Maps and plans as they travel."""
 
 from __future__ import annotations
-
-from typing import Annotated
 
 import msgspec
 
 from fleetfoot.command import Twist
 
 Point = tuple[float, float]
-Pose2 = tuple[float, float, float]
-Side = Annotated[int, msgspec.Meta(ge=1, le=20_000)]
-Finite = Annotated[float, msgspec.Meta(ge=-1e7, le=1e7)]
-
-UNKNOWN, FREE, OCCUPIED = range(3)
-"""The cells of a site map."""
 
 
-class Grid(msgspec.Struct, frozen=True, kw_only=True):
-    origin_m: tuple[Finite, Finite]
+class MapImage(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A site map, as ROS keeps one."""
+
+    image: bytes
+    """A PNG with the highest y in its top row: 0 is occupied, 205 unknown and 254 free."""
+    cell_m: float
+    origin: tuple[float, float, float]
+    """x, y and yaw of the image's lower left corner, in the site frame."""
+
+
+class Grid(msgspec.Struct, frozen=True):
+    origin_m: Point
     """The corner of cell [0, 0]."""
-    yaw_rad: Finite = 0.0
-    """Of the grid's x axis. Only a site map may be turned."""
-    cell_m: Annotated[float, msgspec.Meta(ge=0.005, le=2)]
-    shape: tuple[Side, Side]
+    cell_m: float
+    shape: tuple[int, int]
     cells: bytes
-    """One byte each, compressed with zlib."""
+    """A byte each, indexed [x, y] so that y varies fastest, and compressed with zlib."""
 
 
 class View(msgspec.Struct, frozen=True, kw_only=True):

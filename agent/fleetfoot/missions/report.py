@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-Pose2 = tuple[float, float, float]
+from fleetfoot.site.planar import Placement
 
 
 class StopReport(msgspec.Struct, frozen=True, kw_only=True):
@@ -14,7 +14,7 @@ class StopReport(msgspec.Struct, frozen=True, kw_only=True):
     outcome: Literal["reached", "skipped", "missed"]
     """`missed`: the lap ended before it."""
     reason: str = ""
-    pose: Pose2 | None = None
+    pose: Placement | None = None
     """Where the robot took itself to be, in the site frame."""
     error_m: float | None = None
     error_deg: float | None = None
