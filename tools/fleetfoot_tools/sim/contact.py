@@ -172,7 +172,7 @@ class Judge:
         self._objects = Surroundings(objects, self._radius_m + CLEARANCE_CAP_M)
 
     def stance(self, placement: Placement, t_s: float = 0.0) -> Stance:
-        objects = self._world.solids_at(t_s, self._objects.around(*placement[:2]))
+        objects = self._world.solids_at(t_s, self._objects.around(*placement[:2]), people=False)
         clearance_m = _clearance(
             objects, self._terrain, self._footprint, placement, self._radius_m, self._band_m
         )

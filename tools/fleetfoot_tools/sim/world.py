@@ -1,5 +1,6 @@
 """The true scene: upright solids on a floor at z = 0, openings in that floor, and a ceiling."""
 
+import copy
 import math
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -160,27 +161,37 @@ class Surroundings:
         return self._near
 
 
+def table_of(solids: Iterable[Solid]) -> Floats:
+    return np.array(list(solids), np.float32).reshape(-1, len(Solid._fields))
+
+
 class World:
-    """A scene, which never changes: what moves in it is a function of time."""
+    """A scene. What moves in it is a function of time, but for `robots` and `people`."""
 
     def __init__(self, parts: Iterable[Solid | Pit] = (), ceiling_m: float = math.inf) -> None:
         self.parts = tuple(parts)
         self.ceiling_m = ceiling_m
-        solids = [part for part in self.parts if isinstance(part, Solid)]
-        table = np.array(solids, np.float32).reshape(-1, len(Solid._fields))
+        table = table_of(part for part in self.parts if isinstance(part, Solid))
         timed = np.isfinite(table[:, [APPEARS, VANISHES]]).any(axis=1)
         changes = timed | table[:, [VX, VY]].any(axis=1)
         self.fixed: Floats = table[~changes]
         self._changing: Floats = table[changes]
         pits = [part for part in self.parts if isinstance(part, Pit)]
         self.pits: Floats = np.array(pits, np.float32).reshape(-1, len(Pit._fields))
+        self.robots = self.people = table_of(())
+        """Other robots, and walkers, where they are now. A `Crowd` judges its own contacts."""
 
-    def solids_at(self, t_s: float, fixed: Floats | None = None) -> Floats:
+    def own_copy(self) -> "World":
+        """The same scene, for one robot, so that its company is seen by no other."""
+        return copy.copy(self)
+
+    def solids_at(self, t_s: float, fixed: Floats | None = None, people: bool = True) -> Floats:
         """The table of solids at this time. `fixed` stands in for all those that never change."""
         fixed = self.fixed if fixed is None else fixed
         table = self._changing
-        if not len(table):
+        company = (self.robots, self.people) if people else (self.robots,)
+        if not len(table) and not any(map(len, company)):
             return fixed
         present = table[(table[:, APPEARS] <= t_s) & (t_s < table[:, VANISHES])]
         present[:, [X, Y]] += t_s * present[:, [VX, VY]]
-        return np.concatenate([fixed, present])
+        return np.concatenate([fixed, present, *company])
