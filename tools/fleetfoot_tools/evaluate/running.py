@@ -66,9 +66,19 @@ def draw(folder: Path, name: str, robot: Robot, episode: Episode) -> str:
     return str(path)
 
 
-def run_all(run: Callable[[Job], Done], jobs: Sequence[Job], workers: int) -> Iterator[Done]:
-    """Results in the order of the jobs. They do not depend on the number of workers."""
-    if workers == 1 or len(jobs) == 1:
+def run_all(
+    run: Callable[[Job], Done], jobs: Sequence[Job], workers: int, scheduler: str | None = None
+) -> Iterator[Done]:
+    """Results in the order of the jobs. They depend on neither the workers nor the cluster.
+
+    `scheduler` is the address of a Dask cluster, to use instead of local processes.
+    """
+    if scheduler is not None:
+        from fleetfoot_tools.evaluate.cluster import run_on_cluster
+
+        yield from run_on_cluster(run, jobs, scheduler)
+        return
+    if workers == 1 or len(jobs) <= 1:
         yield from map(run, jobs)
         return
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

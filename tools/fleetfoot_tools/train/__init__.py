@@ -1,0 +1,1 @@
+"""Training and recalibrating the learned models."""
