@@ -1,0 +1,113 @@
+"""Matches scans against a site map, and judges whether the result can be believed."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from fleetfoot.errors import InputError
+from fleetfoot.site.alignment import Alignment, Target
+from fleetfoot.site.estimate import Sighting
+from fleetfoot.site.map import SiteMap, moved
+from fleetfoot.site.planar import Placement, apart
+from fleetfoot.site.scans import RANGE_M, Scan
+from fleetfoot.site.search import candidates
+from fleetfoot.site.surfaces import surfaces_of
+
+SEED_M, SEED_RAD = 1.5, math.radians(30)
+"""How rough a seed may be."""
+_POINTS, _FEWEST = 300, 12
+_RETARGET_M = 0.5
+_CLEAR_LEAD = 0.04
+"""The share of a scan by which the best pose must beat every other."""
+
+Verdict = Literal["fits", "unclear", "wrong"]
+
+
+@dataclass(frozen=True)
+class Match:
+    verdict: Verdict
+    sighting: Sighting | None = None
+    """Only if it fits."""
+    agreement: float = 0.0
+    """The share of the scan that lies on the map's walls."""
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    """Counts of points. Those that end in the map's unknown space say nothing."""
+
+    aligned: Alignment
+    agree: int
+    through: int
+    """Seen through a mapped wall. People and new furniture can only shorten a beam."""
+    short: int
+    """In the map's free space."""
+
+    @property
+    def merit(self) -> float:
+        return (self.agree - self.through) / len(self.aligned.on_surface)
+
+    def judged(self, verdict: Verdict) -> Match:
+        sighting = self.aligned.sighting if verdict == "fits" else None
+        return Match(verdict, sighting, self.agree / len(self.aligned.on_surface))
+
+
+class ScanMatcher:
+    """Building one takes a moment on a large map."""
+
+    def __init__(self, site_map: SiteMap) -> None:
+        self.map = site_map
+        self._surfaces = surfaces_of(site_map)
+        if len(self._surfaces.points_m) < _FEWEST:
+            raise InputError("the map shows no walls; check `negate` and `occupied_thresh`")
+        self._target: Target | None = None
+
+    def track(self, scan: Scan, guess: Placement, doubt_m: float) -> Match:
+        """Refine a pose that is already close."""
+        if len(scan.points_m) < _FEWEST:
+            return Match("unclear")
+        scan = scan.thinned(_POINTS)
+        found = self._weigh(scan, self._near(guess).align(scan, guess, doubt_m))
+        agree, through, short = found.agree, found.through, found.short
+        if agree >= max(_FEWEST, 1.5 * through, 0.25 * short) and found.aligned.directions:
+            return found.judged("fits")
+        wrong = through > max(_FEWEST, agree) or short > max(4 * _FEWEST, 6 * agree)
+        return found.judged("wrong" if wrong else "unclear")
+
+    def seek(self, scan: Scan, seed: Placement) -> Match:
+        """Search round a rough pose. It fits only if one pose clearly does, in every direction."""
+        if len(scan.points_m) < 2 * _FEWEST:
+            return Match("unclear")
+        scan = scan.thinned(2 * _POINTS)
+        target = Target(self._surfaces, seed, RANGE_M + SEED_M, SEED_M)
+        poses = candidates(target, scan, seed, SEED_M, SEED_RAD)
+        if not poses:
+            return Match("wrong")
+        best, *others = sorted((self._weigh(scan, a) for a in poses), key=lambda e: -e.merit)
+        count = len(scan.points_m)
+        if best.agree < max(2 * _FEWEST, 4 * best.through, 1.5 * best.short, 0.3 * count):
+            return best.judged("wrong")
+        rivalled = bool(others) and best.merit - others[0].merit < _CLEAR_LEAD
+        return best.judged("unclear" if rivalled or best.aligned.directions < 3 else "fits")
+
+    def _near(self, pose: Placement) -> Target:
+        if self._target is None or apart(self._target.place, pose)[0] > _RETARGET_M:
+            self._target = Target(self._surfaces, pose, RANGE_M + 1, _RETARGET_M)
+        return self._target
+
+    def _weigh(self, scan: Scan, aligned: Alignment) -> _Evidence:
+        pose, off, site_map = aligned.sighting.pose, ~aligned.on_surface, self.map
+        ends_m, starts_m = moved(pose, scan.points_m[off]), moved(pose, scan.origins_m[off])
+        length_m = np.hypot(*(ends_m - starts_m).T)
+        # Each beam is sampled to just short of its end.
+        step_m = max(site_map.cell_m, 0.05)
+        steps = np.maximum((length_m - 0.3) / step_m, 0).astype(np.intp)
+        beam = np.repeat(np.arange(len(steps)), steps)
+        along_m = (np.arange(len(beam)) - (np.cumsum(steps) - steps)[beam]) * step_m
+        samples_m = starts_m[beam] + (ends_m - starts_m)[beam] * (along_m / length_m[beam])[:, None]
+        through = np.bincount(beam[site_map.holds(site_map.occupied, samples_m)], None, len(steps))
+        short = site_map.holds(site_map.free, ends_m) & (through == 0)
+        agree = int(aligned.on_surface.sum())
+        return _Evidence(aligned, agree, int(np.count_nonzero(through)), int(short.sum()))
