@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
     from fleetfoot.arrays import Doubles
@@ -38,6 +38,18 @@ class Plan:
         return vx, vy, wz
 
 
+class Doubt(NamedTuple):
+    """How far the sensors are degraded, and what that costs."""
+
+    stratum: int = 0
+    """Zero is clear air. Higher is worse."""
+    excess_m: float = 0.0
+    """The calibrated doubt in the range ahead, beyond what the usual margin absorbs."""
+    margin_m: float = 0.0
+    speed_cap_mps: float | None = None
+    """None while doubt does not limit speed."""
+
+
 @dataclass(frozen=True)
 class Command:
     vx: float
@@ -47,3 +59,4 @@ class Command:
     reason: str
     """What limits speed, with its value and threshold."""
     plan: Plan
+    doubt: Doubt = Doubt()  # noqa: RUF009

@@ -1,6 +1,6 @@
 """The Navigator's settings. The defaults serve every body."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -13,4 +13,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     patience_s: Annotated[float, msgspec.Meta(ge=1.0, le=600.0)] = 10.0
     """How long the robot may make no progress before it reports `blocked`."""
     cost_terms: tuple[str, ...] = ()
-    """Your own costs, each as "module:function". See docs/planning.md."""
+    """Your own costs, each as "module:function". See docs/navigator.md."""
+    weights: str | None = None
+    """A folder from `fleetfoot train`. Models that it lacks are the shipped ones."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """Where rollouts and models run. `auto` takes whichever proves faster at start-up."""
+    threads: Annotated[int, msgspec.Meta(ge=1, le=256)] = 1
+    """Cores for the rollouts. The result does not depend on it."""

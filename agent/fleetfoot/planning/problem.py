@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -47,6 +47,8 @@ class Problem:
     path: Floats
     half_width_m: float
     origin_m: Doubles
+    movers: Floats = field(default_factory=lambda: np.empty((0, 5), np.float32))
+    """(n, 5) x, y, vx, vy and radius of what moves, in the map frame."""
 
 
 def pose_problem(

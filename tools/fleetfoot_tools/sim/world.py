@@ -37,6 +37,8 @@ class Solid(NamedTuple):
     vy: float = 0.0
     appears_s: float = -math.inf
     vanishes_s: float = math.inf
+    albedo: float = 0.5
+    """The share of light that it sends back. Dark things are the first to vanish in dust."""
 
     def turned(self, yaw_rad: float) -> "Solid":
         """The same solid with this heading about its centre."""
@@ -52,7 +54,7 @@ class Solid(NamedTuple):
 
 # Columns of a table of solids, in the order of the fields above.
 X, Y, HALF_LENGTH, HALF_WIDTH, BOTTOM, TOP, COS, SIN, GRADE, ROUND, ROLE = range(11)
-VX, VY, APPEARS, VANISHES = range(11, 15)
+VX, VY, APPEARS, VANISHES, ALBEDO = range(11, 16)
 
 
 class Pit(NamedTuple):
