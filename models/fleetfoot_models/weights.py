@@ -110,11 +110,8 @@ def save_extras(folder: Path, weights: Weights, extras: Mapping[str, Any]) -> We
 
 def load(name: str, folder: str | Path | None = None) -> Weights:
     """A model from the user's folder if it is there, or else the shipped one."""
-    places = [SHIPPED] if folder is None else [_checked_folder(Path(folder)), SHIPPED]
-    place = next((place for place in places if name in _names(place)), None)
-    if place is None:
-        raise ModelError(f"{SHIPPED / name}.json: the weights are missing; reinstall Fleetfoot")
-    path = place / f"{name}.json"
+    own = folder is not None and name in names_in(Path(folder))
+    path = (Path(folder) if folder is not None and own else SHIPPED) / f"{name}.json"
     manifest = _manifest(path)
     if manifest.name != name:
         raise ModelError(f"{path}: these are the weights of {manifest.name!r}, not of {name!r}")
@@ -128,20 +125,17 @@ def load(name: str, folder: str | Path | None = None) -> Weights:
     return Weights(manifest, network, path)
 
 
-def _names(folder: Path) -> set[str]:
-    # A network without its manifest counts, so that half a copy is refused, not passed over.
-    return {path.stem for path in folder.glob("*") if path.suffix in (".json", ".onnx")}
-
-
-def _checked_folder(folder: Path) -> Path:
+def names_in(folder: Path) -> list[str]:
+    """The models in a user's folder. A folder with none is a mistake, not a wish for ours."""
     if not folder.is_dir():
         cause = "give the folder, not a file in it" if folder.exists() else "no such folder"
         raise ModelError(f"weights {folder}: {cause}")
-    known = _names(SHIPPED)
-    if not _names(folder) & known and not any(folder.glob("*.onnx")):
-        files = " or ".join(f"{name}.json" for name in sorted(known))
-        raise ModelError(f"weights {folder}: holds no model; expected {files}")
-    return folder
+    # Either file of a pair counts, so that half a copy is refused rather than passed over.
+    names = {path.stem for path in folder.glob("[!.]*.onnx")}
+    names |= {path.stem for path in SHIPPED.glob("*.json") if (folder / path.name).exists()}
+    if not names:
+        raise ModelError(f"weights {folder}: holds no model; give the --out of `fleetfoot train`")
+    return sorted(names)
 
 
 def _manifest(path: Path) -> Manifest:

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from fleetfoot_tools.evaluate.entrant import DEFAULT, Entrant
 from fleetfoot_tools.evaluate.running import Result, draw, find_robot, group_of, label_of
 from fleetfoot_tools.sim.barn import GOAL, START, Course
-from fleetfoot_tools.sim.episode import Lockstep, Sample, start_lockstep
+from fleetfoot_tools.sim.episode import Lockstep, Sample
 from fleetfoot_tools.sim.faults import Faults
+from fleetfoot_tools.sim.simulation import Simulation
 
 BEST_SCORE = 0.5
 TIME_LIMIT_S = 100.0
@@ -27,6 +29,7 @@ class Job:
     seed: int
     out: Path
     always_draw: bool
+    entrant: Entrant = DEFAULT
 
     @property
     def name(self) -> str:
@@ -47,14 +50,10 @@ def clock_s(trace: Sequence[Sample]) -> float:
 
 def run(job: Job) -> Result:
     robot, reference_m = find_robot(job.robot), job.course.reference_m()
-    lockstep = start_lockstep(
-        robot,
-        job.course.world(),
-        START,
-        faults=job.faults,
-        speed_limit_mps=TOP_SPEED_MPS,
-        seed=job.seed * 1000 + job.course.number,
-    )
+    seed = job.seed * 1000 + job.course.number
+    simulation = Simulation(robot, job.course.world(), START, faults=job.faults, seed=seed)
+    lockstep = Lockstep(simulation, job.entrant.navigator(robot, seed))
+    lockstep.navigator.set_speed_limit(TOP_SPEED_MPS)
     episode = lockstep.drive(GOAL, time_limit_s=TIME_LIMIT_S + _START_LIMIT_S, hook=_at_goal)
     time_s = clock_s(episode.trace)
     outcome = episode.outcome

@@ -9,12 +9,14 @@ import numpy as np
 
 from fleetfoot.errors import InputError
 from fleetfoot.robot.derived import Robot
+from fleetfoot_tools.evaluate.entrant import DEFAULT, Entrant
 from fleetfoot_tools.evaluate.running import Result, draw, find_robot, group_of, label_of
 from fleetfoot_tools.evaluate.trips import LENGTH_M, Floor, Trip, choose_trip, plan_of
-from fleetfoot_tools.sim.episode import Lockstep, start_lockstep
+from fleetfoot_tools.sim.episode import Lockstep
 from fleetfoot_tools.sim.faults import Faults
 from fleetfoot_tools.sim.generated import GENERATORS, SIZE_M, levelled
 from fleetfoot_tools.sim.rosmap import load_map
+from fleetfoot_tools.sim.simulation import Simulation
 from fleetfoot_tools.sim.world import World
 
 Site = Path | str
@@ -30,6 +32,7 @@ class Job:
     seed: int
     out: Path
     always_draw: bool
+    entrant: Entrant = DEFAULT
 
     @property
     def name(self) -> str:
@@ -72,7 +75,8 @@ def prepare(job: Job) -> tuple[World, Trip]:
 def run(job: Job) -> Result:
     robot, (world, trip) = find_robot(job.robot), prepare(job)
     seed = job.seed * 1000 + job.number
-    lockstep = start_lockstep(robot, world, trip.start, faults=job.faults, seed=seed)
+    simulation = Simulation(robot, world, trip.start, faults=job.faults, seed=seed)
+    lockstep = Lockstep(simulation, job.entrant.navigator(robot, seed))
     return make_trip(lockstep, trip, job.name, job.robot, job.out, job.always_draw)
 
 

@@ -1,19 +1,17 @@
 """Plan parity: how often a plan is as good as that of a reference with 32 times the samples."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any, NamedTuple
 
-from fleetfoot.navigator import Navigator
-from fleetfoot_tools.cli.common import progress
 from fleetfoot_tools.evaluate import buildings
+from fleetfoot_tools.evaluate.entrant import DEFAULT, Entrant
 from fleetfoot_tools.evaluate.parity_ablations import uncached_ms, unvalidated, without_rig
 from fleetfoot_tools.evaluate.parity_reference import TOLERANCE, Reference
 from fleetfoot_tools.evaluate.reuse import module_reuse
-from fleetfoot_tools.evaluate.running import find_robot, run_all, wilson_interval
+from fleetfoot_tools.evaluate.running import find_robot, wilson_interval
 from fleetfoot_tools.sim.episode import CYCLE_S, start_lockstep
 from fleetfoot_tools.sim.faults import REALISTIC
 
@@ -34,6 +32,7 @@ class Job:
     number: int
     seed: int
     ablate: bool
+    entrant: Entrant = DEFAULT
 
 
 class Replan(NamedTuple):
@@ -48,10 +47,12 @@ class Replan(NamedTuple):
         return self.feasible and self.cost_m <= (1 + TOLERANCE) * self.reference_m
 
 
-def evaluate(quick: bool, seed: int, ablations: bool = False) -> dict[str, Any]:
+def jobs_for(quick: bool, seed: int, ablations: bool, entrant: Entrant) -> list[Job]:
     seeds = range(1 if quick else SEEDS)
-    jobs = [Job(*scenario, number, seed, ablations) for number in seeds for scenario in SCENARIOS]
-    runs = progress(run_all(run, jobs, os.cpu_count() or 1), "scenarios", len(jobs))
+    return [Job(*scenario, n, seed, ablations, entrant) for n in seeds for scenario in SCENARIOS]
+
+
+def summary_of(runs: Sequence[list[Replan]], ablations: bool) -> dict[str, Any]:
     replans = [replan for replans in runs for replan in replans]
     ours = [replan for replan in replans if replan.planner == "default"]
     slopes = [replan for replan in ours if (replan.job.robot, replan.job.site) == SCENARIOS[-1]]
@@ -93,7 +94,12 @@ def _drive(job: Job, number: int, wanted: int) -> list[Replan]:
         buildings.Job(job.robot, job.site, number, REALISTIC, job.seed, Path(), False)
     )
     lockstep = start_lockstep(
-        robot, world, trip.start, faults=REALISTIC, seed=job.seed * 1000 + number
+        robot,
+        world,
+        trip.start,
+        faults=REALISTIC,
+        settings=job.entrant.settings(),
+        seed=job.seed * 1000 + number,
     )
     sim, driver = lockstep.simulation, lockstep.navigator
     planners = {"default": driver}
@@ -102,7 +108,9 @@ def _drive(job: Job, number: int, wanted: int) -> list[Replan]:
             unvalidated(robot, number + SCENARIOS.index((job.robot, job.site))),
             without_rig(robot),
         )
-        planners |= {name: Navigator(body) for name, body in zip(_ABLATIONS, bodies, strict=True)}
+        planners |= {
+            name: job.entrant.navigator(body) for name, body in zip(_ABLATIONS, bodies, strict=True)
+        }
     for navigator in planners.values():
         navigator.set_goal(*sim.to_odometry((*trip.goal, 0.0))[:2])
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-import fleetfoot
 from fleetfoot.errors import InputError
 from fleetfoot.robot.derived import Robot
 from fleetfoot_tools.evaluate.buildings import make_trip
+from fleetfoot_tools.evaluate.entrant import DEFAULT, Entrant
 from fleetfoot_tools.evaluate.running import Result, find_robot, label_of
 from fleetfoot_tools.evaluate.trips import Floor, Trip, choose_trip, plan_of
 from fleetfoot_tools.sim.episode import Lockstep
@@ -40,6 +40,7 @@ class Job:
     seed: int
     out: Path
     always_draw: bool
+    entrant: Entrant = DEFAULT
 
     @property
     def name(self) -> str:
@@ -91,5 +92,5 @@ def run(job: Job) -> Result:
     robot, seed = find_robot(job.robot), job.seed * 1000 + job.number
     world, trip = prepare(robot, job.seed, job.number)
     body = WalkingSimulation(robot, world, trip.start, policy=job.policy, faults=FAULTS, seed=seed)
-    lockstep = Lockstep(body, fleetfoot.Navigator(robot, seed=seed))
+    lockstep = Lockstep(body, job.entrant.navigator(robot, seed))
     return make_trip(lockstep, trip, job.name, job.robot, job.out, job.always_draw)
