@@ -12,6 +12,7 @@ from fleetfoot.command import Command, Plan, Twist
 from fleetfoot.errors import InputError
 from fleetfoot.freshness import Freshness
 from fleetfoot.geometry import yaw_of
+from fleetfoot.inference import Models
 from fleetfoot.inputs import checked_number, checked_pose, checked_position, checked_twist
 from fleetfoot.mapping import frames
 from fleetfoot.mapping.cells import GridView, MapView
@@ -36,7 +37,7 @@ _FASTEST = 15.0
 class Navigator:
     """Single-threaded and deterministic. It is compiled and ready when built."""
 
-    SAVED = ("terrain", "pilot", "envelope", "freshness", "history", "twist")
+    SAVED = ("terrain", "pilot", "envelope", "freshness", "history", "twist", "models")
 
     def __init__(
         self, robot: Robot, planner: str = "mppi", seed: int = 0, settings: Settings | None = None
@@ -48,6 +49,8 @@ class Navigator:
         except msgspec.ValidationError as error:
             raise InputError(f"settings: {error}") from error
         self._seed = int(checked_number("seed", seed, 0))
+        self.planner = planner
+        self.models = Models(self.settings.weights, self.settings.device)
         self._bind(robot)
 
     def set_goal(
@@ -69,6 +72,11 @@ class Navigator:
         if goal != self.pilot.goal or not self.pilot.under_way:
             self.pilot.aim_at(goal)
 
+    def move_goal(self, x: float, y: float, yaw: float | None = None) -> None:
+        """Shift the goal a little, as a correction to the site frame does, without starting over."""
+        x_m, y_m = checked_position("x", x), checked_position("y", y)
+        self.pilot.move_goal(x_m, y_m, None if yaw is None else checked_number("yaw", yaw))
+
     def cancel(self) -> None:
         """Drop the goal. The next steps brake to rest."""
         self.pilot.aim_at(None)
@@ -76,6 +84,7 @@ class Navigator:
     def reset(self) -> None:
         """Forget the goal, the map and all that was learnt. The next pose is a new start."""
         self.terrain.reset()
+        self.models.reset()
         self.pilot = Pilot(self.robot, self.terrain, self.settings, self._seed)
         self.freshness = Freshness(self.robot)
         self.history = History()
@@ -160,6 +169,7 @@ class Navigator:
         if samples is None:
             samples = self.settings.samples
         samples = max(int(checked_number("samples", samples, 1, 65536)), 256)
+        self.models.advance(now_s)
         elapsed_s = self._note_motion(now_s, twist, sent)
         terrain, history, envelope = self.terrain, self.history, self.envelope
         live = self.freshness.live(now_s)
@@ -184,9 +194,12 @@ class Navigator:
             speed_mps=allowance.speed_mps,
             samples=samples,
             busy=busy,
+            check=check,
+            local=local,
+            twist=twist,
         )
         intent = self._intend(now, live, allowance.reason)
-        verdict = check.verdict(local, twist, intent.twist, min(elapsed_s, 1.5 * _CYCLE_S))
+        verdict = now.verdict(intent.twist)
 
         vx, vy, wz = verdict.twists[0].tolist()
         history.add(now_s, (vx, vy, wz))

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from msgspec.structs import replace
 
 from fleetfoot.command import State
 from fleetfoot.mapping.terrain_map import TerrainMap
@@ -60,6 +61,11 @@ class Pilot:
         """Added to the margin for swinging legs, as far as the route ahead has room for it."""
         self.route.forgive()
         self.route.restart()
+
+    def move_goal(self, x_m: float, y_m: float, yaw_rad: float | None) -> None:
+        if self.goal is not None:
+            self.goal = replace(self.goal, x_m=x_m, y_m=y_m, yaw_rad=yaw_rad)
+            self.route.stale = True
 
     @property
     def under_way(self) -> bool:

@@ -6,8 +6,12 @@ import numpy as np
 
 from fleetfoot.arrays import Doubles, Records
 from fleetfoot.command import State
+from fleetfoot.planning.checking import StoppingCheck, Verdict
 from fleetfoot.planning.goal import Pose2
 from fleetfoot.planning.mppi import Solution
+
+_LONGEST_S = 0.075
+"""A late cycle may change the command by no more than one that is a cycle and a half long."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,15 @@ class Situation:
     samples: int
     busy: bool
     """Whether the map changed in this cycle."""
+    check: StoppingCheck
+    local: Doubles
+    """x, y and yaw in the map frame."""
+    twist: Doubles
+    """As measured."""
+
+    def verdict(self, wanted: Doubles) -> Verdict:
+        """What the last check would make of a command."""
+        return self.check.verdict(self.local, self.twist, wanted, min(self.elapsed_s, _LONGEST_S))
 
 
 @dataclass(frozen=True)

@@ -149,11 +149,12 @@ def start_lockstep(
     *,
     faults: Faults = NO_FAULTS,
     optics: Mapping[str, Optics] | None = None,
+    planner: str = "mppi",
     settings: Settings | None = None,
     speed_limit_mps: float | None = None,
     seed: int = 0,
 ) -> Lockstep:
-    navigator = fleetfoot.Navigator(robot, seed=seed, settings=settings or fleetfoot.Settings())
+    navigator = fleetfoot.Navigator(robot, planner, seed, settings)
     navigator.set_speed_limit(speed_limit_mps)
     simulation = Simulation(robot, world, start, faults=faults, seed=seed, optics=optics)
     return Lockstep(simulation, navigator)
@@ -166,6 +167,7 @@ def run_episode(
     goal: Point | Placement,
     *,
     faults: Faults = NO_FAULTS,
+    planner: str = "mppi",
     settings: Settings | None = None,
     speed_limit_mps: float | None = None,
     seed: int = 0,
@@ -178,6 +180,7 @@ def run_episode(
         world,
         start,
         faults=faults,
+        planner=planner,
         settings=settings,
         speed_limit_mps=speed_limit_mps,
         seed=seed,
