@@ -1,0 +1,79 @@
+"""Paths as the goals to pass along them, and the trail that a robot leaves."""
+
+import math
+from collections import deque
+from collections.abc import Iterable, Sequence
+
+import shapely
+
+Point = tuple[float, float]
+
+PASSED_M = 0.6
+"""The next goal is set this early, so that the robot does not brake for each."""
+_SPACING_M = 2.0
+_STRAY_M = 0.15
+_CRUMB_M = 0.25
+
+
+def simplified(path: Sequence[Point], stray_m: float) -> list[Point]:
+    if len(path) < 3:
+        return list(path)
+    line = shapely.LineString(path).simplify(stray_m, preserve_topology=False)
+    return [(x, y) for x, y in shapely.get_coordinates(line).tolist()]
+
+
+class Way:
+    def __init__(self, path: Sequence[Point] = (), taken_m: float = 1.5) -> None:
+        """The path's end is not a waypoint. One that is blocked within `taken_m` is given up."""
+        self._taken_m = taken_m
+        self._ahead: deque[Point] = deque()
+        if len(set(corners := simplified(path, _STRAY_M))) > 1:
+            spots = shapely.get_coordinates(shapely.LineString(corners).segmentize(_SPACING_M))
+            self._ahead.extend((x, y) for x, y in spots[:-1].tolist())
+
+    @property
+    def next(self) -> Point | None:
+        return self._ahead[0] if self._ahead else None
+
+    def advance(self, here: Point, state: str = "driving") -> None:
+        """Drop what is passed, and a waypoint that the planner's `state` shows to be occupied."""
+        reach_m = {"unreachable": math.inf, "blocked": self._taken_m}.get(state, PASSED_M)
+        while self._ahead and math.dist(here, self._ahead[0]) < reach_m:
+            self._ahead.popleft()
+            reach_m = PASSED_M
+
+    def rejoin(self, here: Point, spots: int) -> None:
+        """Skip ahead to the nearest of the next few, for a robot that was moved by hand."""
+        near = [math.dist(here, spot) for spot in list(self._ahead)[:spots]]
+        for _ in range(next((i for i, far_m in enumerate(near) if far_m < min(near) + 0.3), 0)):
+            self._ahead.popleft()
+
+
+class Trail:
+    """Where the robot has driven, with its loops cut out: a way back that is known to be there."""
+
+    def __init__(self, points: Iterable[Point] = ()) -> None:
+        self.points: list[Point] = []
+        self._along_m: list[float] = []
+        self._index: dict[tuple[int, int], int] = {}
+        for point in points:
+            self.add(point)
+
+    @property
+    def length_m(self) -> float:
+        return self._along_m[-1] if self._along_m else 0.0
+
+    def add(self, point: Point) -> None:
+        # Cells are narrower than any robot, so a cut never leads through a wall.
+        if (earlier := self._index.get(_cell(point))) is not None:
+            for dropped in self.points[earlier + 1 :]:
+                del self._index[_cell(dropped)]
+            del self.points[earlier + 1 :], self._along_m[earlier + 1 :]
+            return
+        self._along_m.append(self.length_m + math.dist(point, (self.points or [point])[-1]))
+        self._index[_cell(point)] = len(self.points)
+        self.points.append(point)
+
+
+def _cell(point: Point) -> tuple[int, int]:
+    return math.floor(point[0] / _CRUMB_M), math.floor(point[1] / _CRUMB_M)
