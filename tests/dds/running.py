@@ -8,6 +8,7 @@ from pathlib import Path
 
 from fleetfoot.runtime.drivers import resolve_base
 from fleetfoot.runtime.intake import Intake
+from fleetfoot_drivers.dds.driver import DdsDriver
 
 
 class Keeper(Intake):
@@ -50,4 +51,5 @@ async def running(robot, table):
             task.cancel()
             with contextlib.suppress(asyncio.CancelledError):
                 await task
-            driver.close()
+            if isinstance(driver, DdsDriver):
+                driver.close()

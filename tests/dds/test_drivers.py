@@ -13,6 +13,8 @@ from fleetfoot.runtime.drivers import resolve_base
 from fleetfoot_drivers.dds import codec
 from fleetfoot_drivers.unitree.service import Call
 from fleetfoot_tools.sim.course import COURSE
+from fleetfoot_tools.sim.faults import NO_FAULTS, REALISTIC
+from fleetfoot_tools.sim.localiser import SimulatedLocaliser
 from fleetfoot_tools.sim.simulation import Simulation
 from fleetfoot_tools.sim.wire import emulate, find_deployment, messages
 from fleetfoot_tools.sim.wire.messages import message
@@ -22,10 +24,11 @@ AHEAD = (0.4, 0.0, 0.0)
 
 
 @contextlib.asynccontextmanager
-async def emulating(name, start=(0.0, 0.0, 0.0), **changes):
+async def emulating(name, start=(0.0, 0.0, 0.0), faults=NO_FAULTS, **changes):
     deployment = find_deployment(name)
     robot = load_robot(deployment.robot)
-    emulator = emulate(Simulation(robot, COURSE, start), robot, deployment.base | changes)
+    simulation = Simulation(robot, COURSE, start, faults=faults)
+    emulator = emulate(simulation, robot, deployment.base | changes)
     emulator.step_s, finished = 0.01, asyncio.Event()
     task = asyncio.create_task(emulator.serve(finished.is_set))
     try:
@@ -53,6 +56,22 @@ async def test_each_shipped_deployment_senses_and_moves(name):
         assert base.commands[-1].twist == AHEAD
         await until(lambda: base.commands[-1].twist is None, driver.stop)
         assert not [key for key in sink.health.dropped if key[1] == "malformed"]
+
+
+@pytest.mark.parametrize("name", ["jackal", "go2", "anymal_c"])
+async def test_map_to_odom_on_tf_gives_a_site_fix(name):
+    """Over ROS 2, Unitree's DDS and ROS 1."""
+    robot, start = load_robot(name), (0.5, -1.0, 0.7)
+    async with (
+        emulating(name, start, faults=REALISTIC) as base,
+        running(robot, base.base) as (_, sink),
+    ):
+        await until(lambda: sink.stance)
+        assert sink.site.fix.state == "none"
+        base.localiser = SimulatedLocaliser(base.simulation)
+        await until(lambda: sink.site.fix.usable)
+        assert sink.stance.position_m[:2] == pytest.approx((0, 0), abs=0.01)
+        assert sink.site.fix.pose == pytest.approx(start, abs=0.12)
 
 
 async def test_r4_no_network_no_state_no_service_and_wrong_mode_are_told_apart():

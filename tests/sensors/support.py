@@ -26,6 +26,7 @@ class Kept:
         self.robot = load_robot(robot) if isinstance(robot, str) else robot
         self.poses, self.health = poses or PoseHistory(), Health()
         self.states, self.frames, self.routes, self.remotes = [], [], [], 0
+        self.corrections = []
 
     def state(self, t, pose, twist):
         self.states.append(SimpleNamespace(t=t, pose=pose, twist=twist))
@@ -37,6 +38,9 @@ class Kept:
 
     def route(self, points, yaw_rad, source):
         self.routes.append((points, yaw_rad))
+
+    def located(self, site_from_odom):
+        self.corrections.append(site_from_odom)
 
     def remote(self):
         self.remotes += 1

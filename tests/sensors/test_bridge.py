@@ -64,6 +64,23 @@ def test_a_path_takes_each_poses_frame_or_else_its_own_and_an_empty_one_cancels(
     assert sink.routes == [([(1, 0), (2, 0), (3, 1)], None), ([], None)]
 
 
+def test_map_to_odom_is_a_correction_but_other_and_static_links_are_not(sink, bridge):
+    deliver(bridge, "/tf", tf(100, "odom", "base", 4, 0))
+    deliver(bridge, "/tf", tf(100, "map", "other_robot/odom", 1, 1))
+    deliver(bridge, "/tf_static", tf(0, "map", "odom", 0, 0))
+    deliver(bridge, "/tf", tf(101, "map", "odom", 10, 1, 0.5))
+    assert sink.corrections == [(10, 0, 0), pytest.approx((10, 1, 0.5))]
+
+
+@pytest.mark.parametrize(("frame", "heard"), [("", []), ("/site", [(110, 0, 0)])])
+def test_the_site_frame_can_be_another_or_none(sink, frame, heard):
+    bridge = Bridge(sink, Topics(site_frame=frame))
+    deliver(bridge, "/odom", odometry(100, 4, 0, QUARTER))
+    deliver(bridge, "/tf_static", tf(0, "site", "map", 100, 0))
+    deliver(bridge, "/tf", tf(100, "map", "odom", 10, 0))
+    assert sink.corrections == heard
+
+
 def test_the_tree_joins_branches_and_static_links_never_age():
     tree = TransformTree()
     tree.add(tf(0, "base", "left", 0, 1, QUARTER), 0, static=True)

@@ -74,6 +74,9 @@ class Sink(Protocol):
         It is obeyed only while the robot is armed and no operator has taken it over.
         """
 
+    def located(self, site_from_odom: tuple[float, float, float]) -> None:
+        """An outside localiser's latest word on where the odometry frame lies: x, y and yaw."""
+
     def remote(self) -> None:
         """Call whenever the maker's handheld remote is seen to be in use."""
 

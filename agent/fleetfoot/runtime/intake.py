@@ -30,6 +30,8 @@ from fleetfoot.runtime.waypoints import Point, checked_path
 from fleetfoot.safety.motion import Stance, jump
 from fleetfoot.safety.mounting import FRAMES, Verdict, check_mounts
 from fleetfoot.safety.sensors import STALE_S, SensorWatch
+from fleetfoot.site.localiser import Localiser
+from fleetfoot.site.planar import Placement
 
 log = logging.getLogger(__name__)
 _FUTURE_S = 0.05
@@ -47,6 +49,7 @@ class Intake:
         self.robot = robot
         self.poses = PoseHistory()
         self.health = Health()
+        self.site = Localiser(robot)
         self.watches: dict[str, SensorWatch] = {}
         self.stance: Stance | None = None
         self.mode = ""
@@ -72,6 +75,7 @@ class Intake:
         """Follow a descriptor. A sensor that it leaves as it was keeps its record."""
         before, self.robot = self.robot.descriptor, robot
         after = robot.descriptor
+        self.site.bind(robot)
         unchanged = {sensor.name for sensor in after.sensors if sensor in before.sensors}
         kept = {name: watch for name, watch in self.watches.items() if name in unchanged}
         self.watches = {m.name: kept.get(m.name) or SensorWatch(m) for m in robot.mounts}
@@ -130,7 +134,9 @@ class Intake:
         self.temperature_c = heat_c
         record = BaseState(stance.t, stance.pose.ravel().tolist(), stance.twist, self.mode)
         self._states.write(msgspec.msgpack.encode(record))
-        if why := before and jump(before, stance):
+        why = before and jump(before, stance)
+        self.site.advance(stance.t, stance.pose, stance.twist, jumped=bool(why))
+        if why:
             self.on_jump(why)
         self.poses.add(stance.t, stance.pose, jumped=bool(why))
 
@@ -175,6 +181,9 @@ class Intake:
                 self._frames[sensor].write(*encode_frame(frame))
                 watch.accept(frame.t, now_s)
                 self._recent[sensor].append(frame)
+                self.site.observe(
+                    sensor, frame.t, frame.data, frame.pose, frame.point_times, frame.intrinsics
+                )
                 self.on_frame()
         except (TypeError, ValueError, RingFullError) as error:
             watch.reject("malformed")
@@ -190,6 +199,12 @@ class Intake:
             self.health.drop("path", "malformed", error)
             return
         self.on_route(path, yaw_rad, source)
+
+    def located(self, site_from_odom: Placement) -> None:
+        try:
+            self.site.correct_frame(site_from_odom)
+        except (TypeError, ValueError) as error:
+            self.health.drop("localiser", "malformed", error)
 
     def remote(self) -> None:
         self.remote_s = time.monotonic()

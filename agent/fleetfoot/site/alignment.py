@@ -39,7 +39,9 @@ class Alignment:
 class Target:
     """The surfaces that face one place, indexed."""
 
-    def __init__(self, surfaces: Surfaces, place: Placement, reach_m: float, slack_m: float) -> None:
+    def __init__(
+        self, surfaces: Surfaces, place: Placement, reach_m: float, slack_m: float
+    ) -> None:
         self.place = place
         self.surfaces = surfaces.facing(place[0], place[1], reach_m, slack_m)
         self._tree = cKDTree(self.surfaces.points_m, balanced_tree=False, compact_nodes=False)

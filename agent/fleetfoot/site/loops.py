@@ -36,7 +36,9 @@ def closed(keyframes: Sequence[Keyframe]) -> Doubles:
     poses = np.array([keyframe.pose for keyframe in keyframes])
     travelled_m = np.array([keyframe.travelled_m for keyframe in keyframes])
     edges = [
-        _Edge(i - 1, i, relative(keyframes[i - 1].pose, keyframes[i].pose), keyframes[i].information)
+        _Edge(
+            i - 1, i, relative(keyframes[i - 1].pose, keyframes[i].pose), keyframes[i].information
+        )
         for i in range(1, len(keyframes))
     ]
     steps, tried_m, tied_m = len(edges), -math.inf, 0.0

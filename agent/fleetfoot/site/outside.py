@@ -43,7 +43,9 @@ class OutsideLocaliser:
         variance = np.maximum(np.square([sigma_m, sigma_m, sigma_rad]), self._scatter)
         sighting = Sighting(odom, pose, np.diag(1 / variance))
         if frame.estimate is not None:
-            unexplained = frame.estimate.offset(sighting) ** 2 - frame.estimate.covariance.diagonal()
+            unexplained = (
+                frame.estimate.offset(sighting) ** 2 - frame.estimate.covariance.diagonal()
+            )
             self._scatter += 0.03 * (unexplained.clip(0, 6 * variance) - self._scatter)
         return frame.sight(sighting, "localiser", math.sqrt(variance[:2].max()))
 

@@ -5,6 +5,7 @@ Messages need only have ROS 2's field names, with arrays as NumPy arrays.
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -46,6 +47,7 @@ class Bridge:
         """Further arguments for `Sink.state`, such as the mode, which the driver keeps current."""
         self.subscriptions: list[Subscription] = []
         self._sink = sink
+        self._site = topics.site_frame.removeprefix("/")
         self._odom = self._child = ""
         self._child_from_body = np.eye(4)
         self._infos: dict[str, Any] = {}
@@ -59,7 +61,7 @@ class Bridge:
     def _subscribe_all(self, topics: Topics) -> None:
         add = self._subscribe
         add(BASE, topics.odometry, "nav_msgs/msg/Odometry", self._odometry)
-        add("tf", topics.tf, "tf2_msgs/msg/TFMessage", self.tree.add, "all")
+        add("tf", topics.tf, "tf2_msgs/msg/TFMessage", self._transforms, "all")
         add_static = partial(self.tree.add, static=True)
         add("tf", topics.tf_static, "tf2_msgs/msg/TFMessage", add_static, "latched")
         add("goal", topics.goal, "geometry_msgs/msg/PoseStamped", self._goal, "all")
@@ -115,6 +117,18 @@ class Bridge:
         measured = (twist.linear.x, twist.linear.y, twist.angular.z)
         body = pose @ self._child_from_body
         self.feed.state(stamp_s(message), arrived_s, body, measured, **self.report)
+
+    def _transforms(self, message: Any, arrived_s: float) -> None:
+        self.tree.add(message, arrived_s)
+        lineage = self.tree.lineage(self._odom)
+        links = lineage[: lineage.index(self._site)] if self._site in lineage else []
+        # Where odometry hangs below the body, its own motion would pass for a correction.
+        if self._child not in links and any(
+            stamped.child_frame_id.removeprefix("/") in links for stamped in message.transforms
+        ):
+            with suppress(FrameError):  # A stale link corrects nothing.
+                move = self.tree.lookup(self._site, self._odom, arrived_s)
+                self._sink.located((move[0, 3], move[1, 3], math.atan2(move[1, 0], move[0, 0])))
 
     def _cloud(self, mount: Mount, cloud: Any, arrived_s: float) -> None:
         points, frame = cloud_points(cloud), frame_of(cloud)

@@ -32,6 +32,8 @@ class Topics(msgspec.Struct, frozen=True, kw_only=True):
     manual_stamped: bool = False
     tf: OptionalTopic = "/tf"
     tf_static: OptionalTopic = "/tf_static"
+    site_frame: str = "map"
+    """The frame in which a localiser places odometry on `tf`. Empty ignores any localiser."""
 
     def __post_init__(self) -> None:
         for name in {*self.camera_infos, *self.colour_images} - set(self.depth_images):

@@ -43,6 +43,8 @@ class SimulatedDriver(BaseDriver):
                     case wire.Readings(sensor, t, pose, shape, data, fingerprint):
                         readings = np.frombuffer(data, np.float32).reshape(shape)
                         sink.frame(sensor, t, readings, pose, fingerprint=fingerprint)
+                    case wire.Located(site_from_odom):
+                        sink.located(site_from_odom)
         except asyncio.IncompleteReadError:
             raise ConnectionError("the simulator has ended") from None
         finally:

@@ -37,6 +37,10 @@ class Readings(msgspec.Struct, tag=True, array_like=True):
     fingerprint: str | None = None
 
 
+class Located(msgspec.Struct, tag=True, array_like=True):
+    site_from_odom: tuple[float, float, float]
+
+
 class Command(msgspec.Struct, array_like=True):
     t: float
     twist: Twist | None
@@ -44,7 +48,7 @@ class Command(msgspec.Struct, array_like=True):
     from_guard: bool = False
 
 
-Report = State | Readings
+Report = State | Readings | Located
 decode_report = msgspec.msgpack.Decoder(Report).decode
 decode_command = msgspec.msgpack.Decoder(Command).decode
 

@@ -19,6 +19,7 @@ from fleetfoot_tools.cli.common import parse, report, require
 from fleetfoot_tools.sim.course import COURSE
 from fleetfoot_tools.sim.emulator import Emulator
 from fleetfoot_tools.sim.faults import REALISTIC
+from fleetfoot_tools.sim.localiser import SimulatedLocaliser
 from fleetfoot_tools.sim.rosmap import load_map
 from fleetfoot_tools.sim.server import Server
 from fleetfoot_tools.sim.simulation import Simulation
@@ -33,6 +34,7 @@ def sim(
     map: Path | None = None,
     start: tuple[float, float, float] = (0.0, 0.0, 0.0),
     socket: str = DEFAULT_SOCKET,
+    localiser: bool = False,
     json: bool = False,
 ) -> int:
     """Simulate a robot in real time, until Ctrl-C or a mishap.
@@ -45,6 +47,7 @@ def sim(
         map: A ROS map's YAML file. Default: a 10 x 6 m room with a crate 2.2 m ahead.
         start: x, y and yaw in the world. Odometry starts from zero there.
         socket: The name that the `simulated` driver's `socket` key gives.
+        localiser: Also act as an outside localiser, noisy and late, whose site frame is the world.
         json: At the end, print what truly happened as one JSON object.
     """
     if not all(abs(value) < 1e6 for value in start):
@@ -65,6 +68,8 @@ def sim(
             emulator = emulate(simulation, body, real.base)
             config = shlex.quote(str(_write_deployment(real, emulator, Path(folder))))
             print(f"Emulating {real.name}. Drive it with: fleetfoot run {config}", file=sys.stderr)
+        if localiser:
+            emulator.localiser = SimulatedLocaliser(simulation)
         asyncio.run(emulator.serve(lambda: bool(signals or simulation.mishap)))
     text = f"Travelled {simulation.travelled_m:.1f} m; {simulation.mishap or 'no mishap'}"
     report(emulator.journey(), text, json=json)

@@ -15,6 +15,7 @@ import msgspec
 from fleetfoot.command import Twist
 from fleetfoot_drivers.simulated.wire import Command
 from fleetfoot_tools.sim.base import STILL
+from fleetfoot_tools.sim.localiser import SimulatedLocaliser
 from fleetfoot_tools.sim.simulation import Frame, Simulation
 from fleetfoot_tools.sim.world import Placement
 
@@ -46,6 +47,7 @@ class Emulator(ABC):
         self.track: deque[tuple[float, float]] = deque(maxlen=_HISTORY)
         """Where the body has truly been."""
         self.obeying = True
+        self.localiser: SimulatedLocaliser | None = None
         self.listening = threading.Event()
         self.zero_s = 0.0
         """The monotonic time at which the simulation's clock read zero."""
@@ -63,6 +65,10 @@ class Emulator(ABC):
     @abstractmethod
     def publish(self, now_s: float, frames: list[Frame]) -> None:
         """Send the simulation's state, and these frames."""
+
+    @abstractmethod
+    def publish_site(self, now_s: float, site_from_odom: Placement) -> None:
+        """Send a correction from `localiser`."""
 
     def command_from(self, sender: Hashable, twist: Twist | None) -> Command:
         """Stamped on arrival. A sender that has never asked for a move is taken to be the guard."""
@@ -106,3 +112,5 @@ class Emulator(ABC):
         if not self.track or self.track[-1] != simulation.placement[:2]:
             self.track.append(simulation.placement[:2])
         self.publish(self.zero_s + simulation.t_s, frames)
+        for located in self.localiser.poll() if self.localiser else ():
+            self.publish_site(self.zero_s + simulation.t_s, located.site_from_odom)

@@ -11,7 +11,9 @@ import msgspec
 from fleetfoot.errors import InputError
 from fleetfoot_drivers.simulated import wire
 from fleetfoot_tools.sim.emulator import Emulator
+from fleetfoot_tools.sim.localiser import SimulatedLocaliser
 from fleetfoot_tools.sim.simulation import Frame, Simulation
+from fleetfoot_tools.sim.world import Placement
 
 _BACKLOG_BYTES = 2**22
 
@@ -19,8 +21,15 @@ _BACKLOG_BYTES = 2**22
 class Server(Emulator):
     """The base holds its last command, so only a stop stops it."""
 
-    def __init__(self, simulation: Simulation, socket_name: str = wire.DEFAULT_SOCKET) -> None:
+    def __init__(
+        self,
+        simulation: Simulation,
+        socket_name: str = wire.DEFAULT_SOCKET,
+        *,
+        localiser: bool = False,
+    ) -> None:
         super().__init__(simulation)
+        self.localiser = SimulatedLocaliser(simulation) if localiser else None
         self.base = {"driver": "simulated", "socket": socket_name}
         self.tamper: Callable[[wire.Report], wire.Report | None] = lambda report: report
         """Changes or drops what goes to the agent, to inject a fault."""
@@ -63,6 +72,9 @@ class Server(Emulator):
         self._report(wire.State(now_s, simulation.odometry_pose.tolist(), simulation.twist))
         for frame in frames:
             self._report(self._readings(frame))
+
+    def publish_site(self, now_s: float, site_from_odom: Placement) -> None:
+        self._report(wire.Located(site_from_odom))
 
     def _readings(self, frame: Frame) -> wire.Readings:
         t, data = self.zero_s + frame.t_s, frame.data

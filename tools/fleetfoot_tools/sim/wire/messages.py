@@ -88,6 +88,22 @@ def odometry(stamp_s: float, pose: Doubles, twist: Twist) -> Any:
     )
 
 
+def transform(stamp_s: float, parent: str, child: str, place: tuple[float, float, float]) -> Any:
+    x, y, yaw = place
+    move = message(
+        "geometry_msgs/Transform",
+        translation=message("geometry_msgs/Vector3", x=x, y=y),
+        rotation=message("geometry_msgs/Quaternion", z=math.sin(yaw / 2), w=math.cos(yaw / 2)),
+    )
+    link = message(
+        "geometry_msgs/TransformStamped",
+        header=header(stamp_s, parent),
+        child_frame_id=child,
+        transform=move,
+    )
+    return message("tf2_msgs/TFMessage", transforms=[link])
+
+
 def cloud(stamp_s: float, frame: str, points: Floats) -> Any:
     packed = np.zeros(len(points), _POINT)
     for name, column in zip(("x", "y", "z", "intensity"), points.T, strict=False):

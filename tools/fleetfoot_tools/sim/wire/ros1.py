@@ -30,7 +30,10 @@ class Ros1Emulator(TopicEmulator):
         super().__init__(simulation, robot, {**base, "master": f"http://127.0.0.1:{PORT}"})
         self._kind = f"geometry_msgs/msg/Twist{'Stamped' if self.options.stamped else ''}"
         self._twists: deque[tuple[threading.Thread, bytes]] = deque()
-        kinds = {self.options.odometry: "nav_msgs/msg/Odometry"}
+        kinds = {
+            self.options.odometry: "nav_msgs/msg/Odometry",
+            self.options.tf: "tf2_msgs/msg/TFMessage",
+        }
         for table, name in _KINDS.items():
             kinds |= dict.fromkeys(getattr(self.options, table).values(), f"sensor_msgs/msg/{name}")
         self._publishers = {

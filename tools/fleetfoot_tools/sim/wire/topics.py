@@ -20,7 +20,10 @@ from fleetfoot_drivers.simulated.wire import Command
 from fleetfoot_tools.sim.emulator import Emulator
 from fleetfoot_tools.sim.simulation import Frame, Simulation
 from fleetfoot_tools.sim.wire import messages
+from fleetfoot_tools.sim.world import Placement
 
+_POSTDATED_S = 1.0
+"""As AMCL does, so that its transform can be used until the next."""
 _TABLES = {"lidar": "clouds", "scan": "scans", "depth": "depth_images"}
 
 
@@ -35,7 +38,7 @@ class TopicEmulator(Emulator):
         """Clouds are filled up to this size with repeats of their points."""
         self.published: Counter[str] = Counter()
         self._mounts = {mount.name: mount for mount in robot.mounts}
-        self.base = {**base, "interface": "lo"}
+        self.base = {**base, "interface": "lo", "tf": base.get("tf") or "/tf"}
         # Sensors that the deployment reads directly come as topics here.
         for mount in robot.mounts:
             given = [key for key in _TABLES.values() if mount.name in base.get(key, {})]
@@ -78,6 +81,10 @@ class TopicEmulator(Emulator):
     def publish_state(self, stamp_s: float) -> None:
         pose, twist = self.simulation.odometry_pose, self.simulation.twist
         self.send(self.options.odometry, messages.odometry(stamp_s, pose, twist))
+
+    def publish_site(self, now_s: float, site_from_odom: Placement) -> None:
+        stamp_s, parent = now_s + self._epoch_s + _POSTDATED_S, self.options.site_frame or "map"
+        self.send(self.options.tf, messages.transform(stamp_s, parent, "odom", site_from_odom))
 
     def _cloud(self, stamp_s: float, mount: Mount, topic: str, points: Floats) -> Any:
         if mount.kind == "depth":
