@@ -222,7 +222,7 @@ def test_what_is_not_a_log_is_refused_in_one_line(tmp_path, fleetfoot, verb):
 
 
 def test_a_newer_format_is_refused(tmp_path, fleetfoot):
-    newer = SAMPLE.read_bytes().replace(b"format\x01\0\0\x001", b"format\x01\0\0\x002")
+    newer = SAMPLE.read_bytes().replace(b"format\x01\0\0\x001", b"format\x01\0\0\x003")
     (tmp_path / "new.mcap").write_bytes(newer)
     for command in (("log", "info"), ("replay",)):
         assert "Upgrade Fleetfoot" in fleetfoot(*command, tmp_path / "new.mcap")[1]

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
+from msgspec.structs import replace
 
 from fleetfoot.errors import InputError
 from fleetfoot.files import read_toml
@@ -52,7 +53,17 @@ def load_deployment(path: str | Path) -> Deployment:
         robot = str(folder / _expanded(robot))
     state_dir = folder / _expanded(deployment.state_dir or _default_state_dir(deployment.name))
     fleet = FleetSettings(deployment.fleet.key and str(folder / _expanded(deployment.fleet.key)))
-    return msgspec.structs.replace(deployment, robot=robot, state_dir=str(state_dir), fleet=fleet)
+    settings = deployment.settings
+    if settings.weights is not None:
+        settings = replace(settings, weights=str(folder / _expanded(settings.weights)))
+    return replace(
+        deployment,
+        robot=robot,
+        planner=deployment.planner.strip().lower(),
+        state_dir=str(state_dir),
+        fleet=fleet,
+        settings=settings,
+    )
 
 
 def _default_state_dir(name: str) -> str:

@@ -34,6 +34,7 @@ from fleetfoot.runtime.journal_records import (
     Step,
     encode,
 )
+from fleetfoot.runtime.site_records import MoveGoal, SiteChange
 from fleetfoot.settings import Settings
 
 if TYPE_CHECKING:
@@ -95,6 +96,8 @@ def give(navigator: Navigator, item: Change | Frame) -> None:
             navigator.set_robot(robot_of(item))
         case SetCaution():
             navigator.set_caution(item.reason, robot_of(item.pending) if item.pending else None)
+        case _:
+            item.give(navigator)
 
 
 def robot_change(robot: Robot) -> SetRobot:
@@ -142,12 +145,13 @@ class Journal:
     ) -> None:
         """Build it before the Navigator's first cycle. `publish` must never wait."""
         self._navigator = navigator
-        self._setup = setup
+        self._setup = msgspec.structs.replace(setup, weights=navigator.models.checksums)
         self._publish = publish
         self._number = 0
         self._goal: SetGoal | None = None
         self._limit: SetSpeedLimit | None = None
         self._caution: SetCaution | None = None
+        self._site: dict[type, SiteChange] = {}
         self._map_due_s = now_s
         self._snapshot(now_s)
 
@@ -165,10 +169,9 @@ class Journal:
 
     def _note(self, change: Change) -> None:
         match change:
-            case SetGoal():
-                self._goal = change
-            case Cancel() | Reset():
-                self._goal = None
+            case SetGoal() | Cancel() | Reset():
+                self._goal = change if isinstance(change, SetGoal) else None
+                self._site.pop(MoveGoal, None)
             case SetSpeedLimit():
                 self._limit = change
             case SetCaution():
@@ -180,9 +183,11 @@ class Journal:
                     self._setup, descriptor=descriptor, circles=circles
                 )
                 self._caution = None
+            case _:
+                self._site[type(change)] = change
 
     def _snapshot(self, now_s: float) -> None:
-        held: list[Change | None] = [self._limit, self._goal, self._caution]
+        held: list[Change | None] = [self._limit, self._goal, self._caution, *self._site.values()]
         standing = tuple(filter(None, held))
         state = self._navigator.snapshot()
         self._publish(encode(Snapshot(self._number, now_s, self._setup, standing, state)))

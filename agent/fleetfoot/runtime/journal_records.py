@@ -11,11 +11,12 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from fleetfoot.command import Command, Twist
+from fleetfoot.command import Command, Doubt, Twist
 from fleetfoot.robot.descriptor import Circle
 from fleetfoot.runtime import records
+from fleetfoot.runtime.site_records import SiteChange
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Record(msgspec.Struct, frozen=True, tag=True):
@@ -32,7 +33,7 @@ class Array(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, values: ArrayLike, dtype: DTypeLike | None = None) -> Array:
-        array = np.ascontiguousarray(values, dtype)
+        array = np.asarray(values, dtype, order="C")
         return cls(array.dtype.str, array.shape, bytearray(array.data))
 
     def numpy(self) -> NDArray[Any]:
@@ -98,7 +99,19 @@ class SetCaution(Record, frozen=True):
     pending: SetRobot | None = None
 
 
-Change = SetGoal | Cancel | Reset | SetSpeedLimit | SetRobot | SetCaution
+Change = SetGoal | Cancel | Reset | SetSpeedLimit | SetRobot | SetCaution | SiteChange
+
+
+class Answer(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What the Navigator was told when it looked for a model's answer."""
+
+    model: str
+    outputs: dict[str, Array] | None = None
+    """None if the model had not finished, or had failed."""
+    key: int = 0
+    """Identifies the network and the inputs that gave the outputs."""
+    device: str = ""
+    failure: str | None = None
 
 
 class Cycle(msgspec.Struct, frozen=True):
@@ -112,6 +125,8 @@ class Cycle(msgspec.Struct, frozen=True):
     frames: tuple[Frame, ...] = ()
     sent: Twist | None = None
     samples: int | None = None
+    answers: tuple[Answer, ...] = ()
+    """Known only once the cycle has run. A model with none was run in line."""
 
 
 class Outcome(msgspec.Struct, frozen=True):
@@ -122,6 +137,8 @@ class Outcome(msgspec.Struct, frozen=True):
     reason: str
     plan_twists: Array
     path_odom: Array
+    doubt: Doubt | None = None
+    """None in a log of format 1."""
 
     @classmethod
     def of(cls, command: Command) -> Outcome:
@@ -131,6 +148,7 @@ class Outcome(msgspec.Struct, frozen=True):
             command.reason,
             Array.of(command.plan.twists, np.float64),
             Array.of(command.plan.path_odom, np.float64),
+            command.doubt,
         )
 
 
@@ -161,6 +179,8 @@ class Setup(msgspec.Struct, frozen=True):
     versions: dict[str, str]
     machine: str
     circles: tuple[Circle, ...] | None = None
+    weights: dict[str, str] = {}
+    """The checksum of each model in use."""
 
     def unix_ns(self, t: float) -> int:
         return max(0, self.epoch_ns + round(t * 1e9))
@@ -173,7 +193,7 @@ class Snapshot(Record, frozen=True):
     t: float
     setup: Setup
     standing: tuple[Change, ...]
-    """The goal, speed limit and caution in force, for a replay that cannot restore `state`."""
+    """The goal, speed limit, caution and site in force. `state` does not hold all of them."""
     state: bytes
 
 

@@ -16,9 +16,11 @@ from fleetfoot.command import Command, Twist
 from fleetfoot.errors import InputError
 from fleetfoot.navigator import Navigator
 from fleetfoot.runtime import journal_records as entries
+from fleetfoot.runtime.answers import Threaded
 from fleetfoot.runtime.journal import Journal, apply
 from fleetfoot.runtime.records import STATE_RING, BaseState, decode_frame, frame_ring
 from fleetfoot.runtime.ring import RingReader
+from fleetfoot.runtime.site_records import SiteChange
 from fleetfoot.safety.limiter import STILL
 from fleetfoot.safety.motion import POSE_STALE_S
 from fleetfoot.safety.sensors import STALE_S
@@ -46,6 +48,8 @@ class Orders:
     robot: entries.SetRobot | None = None
     """None is the robot that the Navigator was built with."""
     caution: entries.SetCaution = field(default_factory=entries.SetCaution)
+    standing: tuple[SiteChange, ...] = ()
+    """Each is given when it is a new object, and again to a Navigator that starts afresh."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,10 @@ class Worker:
         self.orders = Orders()
         """Replaced whole by the loop."""
         self.alive_s = time.monotonic()
+        self.after_cycle: Callable[[Navigator, Command], object] = lambda navigator, command: None
+        """Called on this thread once the plan is handed on. It must not change the Navigator."""
         self._navigator = navigator
+        navigator.models.source = self._answers = Threaded()
         self._journal = journal
         self._states = RingReader(folder / STATE_RING)
         self._state: BaseState | None = None
@@ -120,16 +127,19 @@ class Worker:
             sent=orders.sent,
             samples=orders.samples,
         )
-        self._applied = orders
         command = None
         try:
             command = apply(self._navigator, cycle, self._refused)
+            # Only now: after a failure the changes are given again, never silently lost.
+            self._applied = orders
             guard = self._navigator.collision_guard().filter
             arrived_s = min((frame.arrived_s for frame in frames), default=None)
             planned(Planned(orders, command, guard, time.monotonic() - now_s, arrived_s))
         finally:
+            answers = self._answers.told()
             if self._journal is not None:
-                self._journal.record(cycle, command)
+                self._journal.record(msgspec.structs.replace(cycle, answers=answers), command)
+        self.after_cycle(self._navigator, command)
 
     def _open_rings(self, sensors: int) -> None:
         wanted = range(len(self._frames), sensors)
@@ -148,7 +158,7 @@ def _changes(before: Orders, after: Orders) -> tuple[entries.Change, ...]:
     changes: list[entries.Change] = []
     if after.robot is not None and after.robot is not before.robot:
         changes.append(after.robot)
-        before = replace(before, caution=entries.SetCaution())  # A new robot lifts it.
+        before = replace(before, caution=entries.SetCaution(), standing=())  # It lifts these.
     if after.caution != before.caution:
         changes.append(after.caution)
     reset = after.map_from_s != before.map_from_s
@@ -158,4 +168,5 @@ def _changes(before: Orders, after: Orders) -> tuple[entries.Change, ...]:
         changes.append(after.limit)
     if reset or after.goal is not before.goal:
         changes.append(after.goal or entries.Cancel())
-    return tuple(changes)
+    given = set() if reset else set(map(id, before.standing))
+    return (*changes, *(record for record in after.standing if id(record) not in given))

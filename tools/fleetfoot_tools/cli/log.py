@@ -172,19 +172,21 @@ def _fetch(client: Client, name: str, folder: Path) -> int:
         return file.tell() - had_bytes
 
 
-def replay(log: Path, *, robot: str | None, set: list[str], as_json: bool) -> int:
+def replay(
+    log: Path, *, robot: str | None, set: list[str], chosen: dict[str, str], as_json: bool
+) -> int:
     """Exits with 1 if commands that should be the same are not."""
     from fleetfoot.robot.loading import load_robot
     from fleetfoot.runtime.recorder.container import joined
     from fleetfoot_tools.logs.own import open_runs, understood
 
-    settings = _assignments(set)
+    settings = _assignments(set) | chosen
     planner = str(settings.pop("planner")).lower() if "planner" in settings else None
     other_robot = None if robot is None else load_robot(robot)
     runs = open_runs(log)
 
     from fleetfoot.runtime.recorder.translate import replayable
-    from fleetfoot_tools.logs import replaying
+    from fleetfoot_tools.logs import comparison, replaying
 
     what_if = replaying.WhatIf(other_robot, planner, settings)
     with understood(log):
@@ -200,10 +202,12 @@ def replay(log: Path, *, robot: str | None, set: list[str], as_json: bool) -> in
         "identical": not differences and all(run.mode == "exact" for run in compared),
         "cycles": sum(run.cycles for run in compared),
         "first_difference": differences[0] if differences else None,
-        "tolerance": {"mps": replaying.TOLERANCE_MPS, "rps": replaying.TOLERANCE_RPS},
+        "tolerance": {"mps": comparison.TOLERANCE_MPS, "rps": comparison.TOLERANCE_RPS},
         "runs": compared,
     }
-    _report(result, (line for run in compared for line in replaying.comparison_lines(run)), as_json)
+    _report(
+        result, (line for run in compared for line in comparison.comparison_lines(run)), as_json
+    )
     return int(any(run.differing and run.mode != "what-if" and not run.rebuilt for run in compared))
 
 

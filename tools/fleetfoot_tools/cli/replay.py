@@ -23,6 +23,8 @@ def replay(
     topic: Annotated[Assignments, tyro.conf.arg(metavar="SENSOR=TOPIC")] = (),
     odometry: Annotated[str | None, tyro.conf.arg(metavar="TOPIC")] = None,
     set: Annotated[Assignments, tyro.conf.arg(metavar="KEY=VALUE")] = (),
+    planner: Annotated[str | None, tyro.conf.arg(metavar="P")] = None,
+    weights: Annotated[Path | None, tyro.conf.arg(metavar="DIR")] = None,
     json: bool = False,
 ) -> int:
     """Re-run one of Fleetfoot's logs, or map a ROS 1 bag, ROS 2 bag or MCAP file.
@@ -34,16 +36,20 @@ def replay(
         topic: Feed a sensor from this topic, and use no sensor that is not named so.
         odometry: The topic that holds the body's pose.
         set: Re-run one of Fleetfoot's logs with this setting changed.
+        planner: Use this planner, whichever made the log.
+        weights: A folder from `fleetfoot train`: the log's own weights, or others to try.
         json: Print one JSON object.
     """
     from fleetfoot_tools.logs.own import is_own_log
 
     if not log.exists():
         raise InputError(f"{log}: no such file or folder")
+    named = {"planner": planner, "weights": weights}
+    chosen = {key: str(value) for key, value in named.items() if value is not None}
     if is_own_log(log):
         from fleetfoot_tools.cli.log import replay as replay_own
 
-        return replay_own(log, robot=robot, set=list(set), as_json=json)
+        return replay_own(log, robot=robot, set=list(set), chosen=chosen, as_json=json)
     if robot is None:
         raise InputError(f"{log} is not one of Fleetfoot's logs, so it needs --robot")
     if set:
@@ -51,11 +57,17 @@ def replay(
     if any("=" not in pair for pair in topic):
         raise InputError("--topic takes SENSOR=TOPIC, such as --topic lidar=/points")
     topics = dict(pair.split("=", 1) for pair in topic)
-    return _map_foreign(log, robot, topics, odometry, out, json)
+    return _map_foreign(log, robot, topics, odometry, chosen, out, json)
 
 
 def _map_foreign(
-    log: Path, robot: str, topics: dict[str, str], odometry: str | None, out: Path, json: bool
+    log: Path,
+    robot: str,
+    topics: dict[str, str],
+    odometry: str | None,
+    chosen: dict[str, str],
+    out: Path,
+    json: bool,
 ) -> int:
     # Imported stage by stage, so that a bad file is refused before Numba has loaded.
     from fleetfoot.robot.loading import load_robot
@@ -69,10 +81,12 @@ def _map_foreign(
 
         from fleetfoot.mapping.cells import Cell
         from fleetfoot.navigator import Navigator
+        from fleetfoot.settings import Settings
         from fleetfoot_tools.draw.recording import draw_recording
         from fleetfoot_tools.logs.remap import remap
 
-        navigator = Navigator(recording.robot)
+        settings = Settings(weights=chosen.get("weights"), device="cpu")
+        navigator = Navigator(recording.robot, chosen.get("planner", "mppi"), settings=settings)
         run = remap(navigator, progress(recording, "replay"))
     poses = recording.odometry.topic if recording.odometry else None
     if not run.frames:

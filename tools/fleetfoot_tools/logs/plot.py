@@ -96,13 +96,14 @@ def plot_run(run: Run, title: str, file: Path) -> None:
     left, right = figure.subfigures(1, 2, squeeze=False)[0]
     _draw_site(left.subplots(), traces, robot)
     left.legend(handles=map_legend(), loc="outside lower center", ncols=4)
-    *speeds, states = right.subplots(4, 1, sharex=True)
+    *speeds, doubt, states = right.subplots(5, 1, sharex=True)
     for axes, axis in zip(speeds, _AXES, strict=True):
         _draw_speed(axes, traces, axis)
-    right.legend(*speeds[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    _draw_doubt(doubt, speeds[0], traces)
+    right.legend(*speeds[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
     _draw_states(states, traces)
     for event in traces.incidents:
-        for axes in (*speeds, states):
+        for axes in (*speeds, doubt, states):
             axes.axvline(event.at_s, color=_INCIDENT_COLOUR, linewidth=0.8)
     for event in traces.incidents[-_MOST_LABELS:]:
         speeds[0].text(
@@ -143,6 +144,25 @@ def _draw_speed(axes: Axes, traces: Traces, axis: str) -> None:
         axes.plot(times, values, color=colour, linewidth=width, label=label)
     axes.set_ylabel(_AXES[axis])
     axes.grid(alpha=0.3)
+
+
+def _draw_doubt(axes: Axes, forward: Axes, traces: Traces) -> None:
+    times = [at_s for at_s, _ in traces.cycles]
+
+    def column(name: str) -> list[float]:
+        return [getattr(row, name) if row.HasField(name) else math.nan for _, row in traces.cycles]
+
+    forward.plot(times, column("speed_cap_mps"), "--", color="#cc79a7", label="cap from doubt")
+    axes.plot(times, column("margin_m"), color=ROBOT_COLOUR, linewidth=1.0, label="margin")
+    axes.plot(times, column("excess_m"), color="#cc79a7", linewidth=1.0, label="excess")
+    axes.set_ylabel("doubt (m)")
+    axes.set_ylim(bottom=0)
+    axes.legend(loc="upper left", ncols=2)
+    axes.grid(alpha=0.3)
+    strata = axes.twinx()
+    strata.fill_between(times, column("stratum"), step="post", color="#56606b", alpha=0.15)
+    strata.set_yticks(range(max([1, *(row.stratum for _, row in traces.cycles)]) + 1))
+    strata.set_ylabel("stratum (shaded)")
 
 
 def _draw_states(axes: Axes, traces: Traces) -> None:

@@ -1,20 +1,20 @@
 """Gives a log's cycles to a new Navigator, and compares its answers with the recorded ones."""
 
 import shlex
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from fleetfoot.command import Twist
 from fleetfoot.errors import InputError
 from fleetfoot.files import convert
 from fleetfoot.navigator import Navigator
 from fleetfoot.robot.derived import Robot
 from fleetfoot.runtime import journal
+from fleetfoot.runtime.answers import Recorded
 from fleetfoot.runtime.journal_records import (
     Cycle,
     Outcome,
@@ -26,12 +26,18 @@ from fleetfoot.runtime.journal_records import (
     Step,
     encode,
 )
+from fleetfoot.runtime.site_records import SiteChange
 from fleetfoot.settings import Settings
+from fleetfoot_tools.logs.comparison import (
+    TOLERANCE_MPS,
+    TOLERANCE_RPS,
+    Answer,
+    Comparison,
+    Difference,
+)
 
-TOLERANCE_MPS = 0.05
-TOLERANCE_RPS = 0.10
-
-Mode = Literal["exact", "tolerance", "what-if"]
+_PLACES = {"weights": None, "device": "cpu", "threads": 1}
+"""Settings that say where things are or run. What matters of them is compared by itself."""
 
 
 @dataclass(frozen=True)
@@ -41,53 +47,6 @@ class WhatIf:
     robot: Robot | None = None
     planner: str | None = None
     settings: dict[str, Any] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Answer:
-    twist: Twist | None
-    """None if the Navigator raised an exception."""
-    state: str
-    reason: str
-
-    @classmethod
-    def of(cls, outcome: Outcome | None, failure: str = "") -> "Answer":
-        if outcome is None:
-            return cls(None, "failed", failure)
-        return cls(outcome.twist, outcome.state, outcome.reason)
-
-
-@dataclass(frozen=True)
-class Difference:
-    cycle: int
-    at_s: float
-    """Since the start of the run's first file."""
-    recorded: Answer
-    replayed: Answer
-
-
-@dataclass
-class Comparison:
-    """One run, replayed."""
-
-    run: str
-    mode: Mode
-    cycles: int = 0
-    skipped: int = 0
-    """Cycles that were dropped, or that lie between a drop and the next snapshot."""
-    differing: int = 0
-    first_difference: Difference | None = None
-    worst_mps: float = 0.0
-    worst_rps: float = 0.0
-    recorded_states: Counter[str] = field(default_factory=Counter)
-    replayed_states: Counter[str] = field(default_factory=Counter)
-    rebuilt: bool = False
-    """Whether a snapshot could not be restored, so that the map came from the frames alone."""
-    notes: list[str] = field(default_factory=list)
-
-    def note(self, text: str) -> None:
-        if text not in self.notes:
-            self.notes.append(text)
 
 
 def replay_run(entries: Iterable[Snapshot | Step], what_if: WhatIf) -> Comparison | None:
@@ -107,18 +66,22 @@ class _Replay:
         self._what_if = what_if
         self._counted_to = opening.number
         self._setup = opening.setup
-        self.comparison = _begin(opening.setup, what_if)
-        self._navigator = _build(opening.setup, what_if)
+        self._answers = Recorded()
+        self._navigator = _build(opening.setup, what_if, self._answers)
+        self.comparison = _begin(opening.setup, what_if, self._navigator)
         self._restore(opening)
 
     def _restore(self, snapshot: Snapshot) -> None:
         if snapshot.setup != self._setup:
             self._setup = snapshot.setup
-            self._navigator = _build(snapshot.setup, self._what_if)
+            self._navigator = _build(snapshot.setup, self._what_if, self._answers)
         self._expected = snapshot.number
         # The state leaves out what depends on the body, a pending one included.
         cautions = (change for change in snapshot.standing if isinstance(change, SetCaution))
         journal.give(self._navigator, next(cautions, SetCaution()))
+        for change in snapshot.standing:
+            if isinstance(change, SiteChange):
+                journal.give(self._navigator, change)
         recorded = journal.robot_of(snapshot.setup)
         try:
             if self._navigator.robot.descriptor.sensors != recorded.descriptor.sensors:
@@ -154,6 +117,7 @@ class _Replay:
         if self._what_if.robot is not None:
             changes = tuple(c for c in cycle.changes if not isinstance(c, SetRobot))
             cycle = replace(cycle, changes=changes)
+        self._answers.expect(cycle.answers)
         try:
             return Outcome.of(journal.apply(self._navigator, cycle)), ""
         except Exception as error:  # A crash on the robot is the thing to reproduce.
@@ -189,76 +153,54 @@ def _close(a: float, b: float, tolerance: float, dead_zone: float) -> bool:
     return abs(a - b) <= tolerance + (dead_zone if 0 in (a, b) else 0)
 
 
-def _begin(setup: Setup, what_if: WhatIf) -> Comparison:
-    robot, *rest = _parts(setup, WhatIf())
-    other_robot, *other_rest = _parts(setup, what_if)
+def _begin(setup: Setup, what_if: WhatIf, navigator: Navigator) -> Comparison:
+    robot, planner, settings = _parts(setup, WhatIf())
+    other_robot, other_planner, other_settings = _parts(setup, what_if)
     sensors, others = ({(m.name, m.kind) for m in r.mounts} for r in (robot, other_robot))
     if missing := ", ".join(f"{name} ({kind})" for name, kind in sorted(sensors - others)):
         if not sensors & others:
             raise InputError(f"{other_robot.name} has none of the log's sensors: {missing}")
         return Comparison(setup.run, "what-if", notes=[f"Frames were left out: {missing}."])
-    if (robot.handle, rest) != (other_robot.handle, other_rest):
+    checksums = navigator.models.checksums
+    if (
+        (robot.handle, planner) != (other_robot.handle, other_planner)
+        or replace(settings, **_PLACES) != replace(other_settings, **_PLACES)
+        or ("weights" in what_if.settings and checksums != setup.weights)
+    ):
         return Comparison(setup.run, "what-if")
-    then = setup.versions | {"processor": setup.machine}
-    now = journal.versions() | {"processor": journal.machine()}
+    then = setup.versions | {"processor": setup.machine} | _brief(setup.weights)
+    now = journal.versions() | {"processor": journal.machine()} | _brief(checksums)
     notes = [
-        f"Recorded with {key} {then.get(key)}, replayed with {now[key]}."
+        f"Recorded with {key} {then.get(key, 'none')}, replayed with {now[key]}."
         for key in now
         if now[key] != then.get(key)
     ]
     return Comparison(setup.run, "tolerance" if notes else "exact", notes=notes)
 
 
+def _brief(checksums: dict[str, str]) -> dict[str, str]:
+    return {f"{name} weights": checksum[:12] for name, checksum in checksums.items()}
+
+
 def _parts(setup: Setup, what_if: WhatIf) -> tuple[Robot, str, Settings]:
     known = {k: v for k, v in setup.settings.items() if k in Settings.__struct_fields__}
-    settings = convert(known | what_if.settings, Settings, source="settings")
+    settings = convert(known | {"device": "cpu"} | what_if.settings, Settings, source="settings")
     robot = what_if.robot or journal.robot_of(setup)
     return robot, what_if.planner or setup.planner, settings
 
 
-def _build(setup: Setup, what_if: WhatIf) -> Navigator:
+def _build(setup: Setup, what_if: WhatIf, answers: Recorded) -> Navigator:
     robot, planner, settings = _parts(setup, what_if)
     if settings.cost_terms and "cost_terms" not in what_if.settings:
         # A log may come from anyone, and must not choose which code is imported here.
         terms = shlex.quote(f"cost_terms={msgspec.json.encode(settings.cost_terms).decode()}")
         raise InputError(f"this log names Python code to run; if you trust it, add --set {terms}")
-    return Navigator(robot, planner, setup.seed, settings)
-
-
-def comparison_lines(comparison: Comparison) -> list[str]:
-    within = f"{TOLERANCE_MPS} m/s and {TOLERANCE_RPS} rad/s"
-    exact = comparison.mode == "exact"
-    lines = []
-    if first := comparison.first_difference:
-        lines += [
-            f"run {comparison.run}: {comparison.differing} of {comparison.cycles} cycles differ"
-            + ("" if exact else f" in state or by more than {within}"),
-            f"  first at cycle {first.cycle}, {first.at_s:.2f} s into the log",
-            f"    recorded  {_answer_text(first.recorded)}",
-            f"    replayed  {_answer_text(first.replayed)}",
-            *(["    the plans differ after it"] if first.recorded == first.replayed else []),
-        ]
-    else:
-        verdict = "bit-identical" if exact else f"within {within}"
-        lines.append(f"run {comparison.run}: {comparison.cycles} cycles, all {verdict}")
-    if first or not exact:
-        lines.append(
-            f"  largest difference {comparison.worst_mps:.3g} m/s, {comparison.worst_rps:.3g} rad/s"
+    folder = settings.weights
+    if folder is not None and "weights" not in what_if.settings and not Path(folder).is_dir():
+        raise InputError(
+            f"this log was made with the weights in {folder}; copy that folder here, and name it "
+            "with --weights"
         )
-    if comparison.recorded_states != comparison.replayed_states:
-        states = sorted(comparison.recorded_states | comparison.replayed_states)
-        lines += [
-            f"  {state}: {comparison.recorded_states[state]} cycles recorded, "
-            f"{comparison.replayed_states[state]} replayed"
-            for state in states
-        ]
-    if comparison.mode == "what-if":
-        lines.append("  Each command is the answer from where the robot really was.")
-    if comparison.skipped:
-        lines.append(f"  {comparison.skipped} cycles were lost, or skipped to the next snapshot.")
-    return lines + [f"  {note}" for note in comparison.notes]
-
-
-def _answer_text(answer: Answer) -> str:
-    twist = "vx {:.6g} vy {:.6g} wz {:.6g}, ".format(*answer.twist) if answer.twist else ""
-    return f"{twist}{answer.state}: {answer.reason}"
+    navigator = Navigator(robot, planner, setup.seed, settings)
+    navigator.models.source = answers
+    return navigator

@@ -52,6 +52,7 @@ class RunSummary:
     seed: int
     machine: str
     versions: dict[str, str]
+    weights: dict[str, str]
     settings: dict[str, Any]
     descriptor: dict[str, Any]
     incident: str | None
@@ -111,6 +112,7 @@ def _summarise_run(run: Run, track: Tracker) -> RunSummary:
         seed=setup.seed,
         machine=setup.machine,
         versions=setup.versions,
+        weights=setup.weights,
         settings=setup.settings,
         descriptor=setup.descriptor,
         incident=run[0].header.incident,
@@ -140,11 +142,13 @@ def _run_lines(run: RunSummary) -> list[str]:
         return ", ".join(f"{key} {value}" for key, value in table.items())
 
     what = f"clip ({run.incident}) of run" if run.incident else "run"
+    weights = {name: checksum[:12] for name, checksum in run.weights.items()}
     earlier = len(run.events) - _EVENTS_SHOWN
     return [
         f"{what} {run.run}: {run.robot}, {run.duration_s:.1f} s and {run.cycles} cycles "
         f"from {run.started:%Y-%m-%d %H:%M:%S} UTC",
         f"  settings  planner {run.planner}, seed {run.seed}, {listed(run.settings)}",
+        *([f"  weights   {listed(weights)}"] if weights else []),
         f"  made by   {listed(run.versions)}, on {run.machine}",
         f"  dropped   {listed(run.dropped) if any(run.dropped.values()) else 'nothing'}",
         *([f"  {earlier} earlier events are listed with --json"] if earlier > 0 else []),

@@ -4,7 +4,7 @@ import msgspec
 
 from fleetfoot.runtime.journal_records import FORMAT, Setup
 
-_JSON_KEYS = ("descriptor", "settings", "versions", "circles")
+_JSON_KEYS = ("descriptor", "settings", "versions", "circles", "weights")
 
 
 class Header(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -57,6 +57,11 @@ CycleSummary = _define(
     state=str,
     reason=str,
     samples=int,
+    stratum=int,
+    excess_m=float,
+    margin_m=float,
+    speed_cap_mps=float,
+    models=str,
 )
 
 

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from fleetfoot.robot.loading import robot_from_dict
 from fleetfoot.runtime.journal_records import (
+    Answer,
     Entry,
     Frame,
     MapView,
@@ -134,11 +135,20 @@ class Translator:
         poses = [shapes.level_pose(x, y, floor_m, yaw) for x, y, yaw in thinned]
         yield "/plan", PosesInFrame(frame_id=shapes.ODOM, poses=poses)
         summary = topics.CycleSummary(
-            state=outcome.state, reason=outcome.reason, samples=cycle.samples
+            state=outcome.state,
+            reason=outcome.reason,
+            samples=cycle.samples,
+            models=", ".join(map(_answer_text, cycle.answers)),
+            **(outcome.doubt._asdict() if outcome.doubt else {}),
         )
         summary.vx, summary.vy, summary.wz = outcome.twist
         summary.measured_vx, summary.measured_vy, summary.measured_wz = cycle.twist
         yield topics.CYCLES, summary
+
+
+def _answer_text(answer: Answer) -> str:
+    outcome = f"on {answer.device}" if answer.outputs else answer.failure or "not ready"
+    return f"{answer.model} {outcome}"
 
 
 def _with_data(frame: Frame, data: bytes) -> Frame:
