@@ -10,24 +10,31 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+import msgspec
+
 from fleetfoot.errors import InputError
 from fleetfoot.fleet import messages as m
 from fleetfoot.fleet.access import FleetKey
 from fleetfoot.fleet.catalogue import resolver
 from fleetfoot.fleet.client import FIRST_WAIT_S, Registry
+from fleetfoot.fleet.health import health_of
 from fleetfoot.fleet.kept import Description, Keeper
+from fleetfoot.fleet.neighbours import MAX_AGE_S, aged
 from fleetfoot.link.channel import UnreachableError
 from fleetfoot.link.refusal import RefusedError
+from fleetfoot.link.status import Status
 from fleetfoot.robot.derived import Robot
 
 log = logging.getLogger(__name__)
 HEARTBEAT_S = 1.0
+NEIGHBOURLY_S = 0.25
+"""The heartbeat while another robot is near."""
 SAVE_S = 60.0
 """How often the copy on disk is written for the sake of its age alone."""
 
 
 class FleetLink:
-    """Other threads read `known` and `trouble`, and write `health`. Each is replaced whole."""
+    """Other threads use `known`, `trouble`, `report` and `neighbours`. Each is replaced whole."""
 
     def __init__(
         self,
@@ -40,6 +47,8 @@ class FleetLink:
         self._keeper = Keeper(state_dir, seed, key.server_public_key)
         self.known = self._saved = self._keeper.load()
         self.health = m.Health(handle=self.known.robot.handle, mode="starting")
+        self._reported_s = time.monotonic()
+        self._heard: tuple[tuple[m.Neighbour, ...], float] = ((), -math.inf)
         self.trouble = "not reached yet"
         """Why the last exchange failed, or empty."""
         self._name = key.name
@@ -58,6 +67,17 @@ class FleetLink:
         """The thread ends after the exchange that it is in."""
         self._closed.set()
 
+    def report(self, status: Status) -> None:
+        """Set what the next heartbeat says."""
+        radius_m = self.known.robot.shape.radius_m
+        self.health, self._reported_s = health_of(status, radius_m), time.monotonic()
+
+    def neighbours(self, now_s: float) -> list[m.Neighbour]:
+        """The robots nearby on the same site, nearest first, whose poses are still recent."""
+        near, asked_s = self._heard
+        places = ((other.robot, aged(other.place, now_s - asked_s)) for other in near)
+        return [m.Neighbour(robot, place) for robot, place in places if place.age_s <= MAX_AGE_S]
+
     def _run(self) -> None:
         with self._registry:
             while not self._closed.is_set():
@@ -68,6 +88,8 @@ class FleetLink:
                     finally:
                         self._save()
                     self.trouble = ""
+                    if self._heard[0]:
+                        due_s = min(due_s, time.monotonic() + NEIGHBOURLY_S)
                     self._registry.await_push(due_s - time.monotonic())
                 except (UnreachableError, RefusedError) as error:
                     trouble = str(error)
@@ -82,8 +104,12 @@ class FleetLink:
                     self._closed.wait(due_s - time.monotonic())
 
     def _exchange(self) -> None:
-        revisions = self._registry.ask(m.Heartbeat(self._name, self.health)).revisions
-        known = self.known
+        health, now_s = self.health, time.monotonic()
+        place = health.place and aged(health.place, now_s - self._reported_s)
+        health = msgspec.structs.replace(health, place=place)
+        reply = self._registry.ask(m.Heartbeat(self._name, health))
+        self._heard = reply.neighbours, now_s
+        known, revisions = self.known, reply.revisions
         if not revisions:
             self._offer(0, "from the robot's own copy")
         elif (latest := revisions[0]).epoch < known.latest_epoch:

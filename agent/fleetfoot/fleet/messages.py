@@ -52,7 +52,25 @@ class Revision(msgspec.Struct, frozen=True):
     unix_s: float
 
 
+class Place(msgspec.Struct, frozen=True, kw_only=True):
+    """Where a robot with a site fix stands."""
+
+    site: Text = ""
+    """Names its site map, if it has one. Poses on different maps cannot be compared."""
+    pose: tuple[Finite, Finite, Finite]
+    radius_m: Annotated[float, Meta(ge=0, le=100)] = 0.0
+    age_s: Annotated[float, Meta(ge=0, le=1e12)] = 0.0
+    """Of the pose, when the message that carries it was sent."""
+
+
+class Neighbour(msgspec.Struct, frozen=True):
+    robot: Name
+    place: Place
+
+
 class Health(msgspec.Struct, frozen=True, kw_only=True):
+    """This is stored, and released robots send it, so a new field needs a default."""
+
     handle: Handle
     """Of the descriptor that the robot is driving with."""
     mode: Text
@@ -61,6 +79,12 @@ class Health(msgspec.Struct, frozen=True, kw_only=True):
     """Why that descriptor is in doubt, if it is."""
     pose: tuple[Finite, Finite, Finite] | None = None
     battery: Finite | None = None
+    owner: Text = ""
+    task: Text = ""
+    """The mission or goal in hand, in words."""
+    task_state: Text = ""
+    """That mission's or goal's state, or `teaching`."""
+    place: Place | None = None
 
 
 class Report(msgspec.Struct, frozen=True):
@@ -151,6 +175,7 @@ class Reply(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     bundle: Bundle | None = None
     records: tuple[Record, ...] = ()
     members: tuple[Member, ...] = ()
+    neighbours: tuple[Neighbour, ...] = ()
     server_public_key: str = ""
     listen: str = ""
     unix_s: float = 0.0

@@ -16,6 +16,7 @@ from fleetfoot.fleet import messages as m
 from fleetfoot.fleet.clerk import carry_out
 from fleetfoot.fleet.database import Database, DatabaseError
 from fleetfoot.fleet.mirror import Mirror
+from fleetfoot.fleet.neighbours import Neighbourhood
 from fleetfoot.fleet.store import Store
 from fleetfoot.link.codec import Decoder, encode
 from fleetfoot.link.keys import LOCAL
@@ -40,6 +41,7 @@ class RegistryServer:
         self._decoder = Decoder(m.Request, m.VERSION)
         self._quota = Quota()
         self._watchers: dict[str, Peer] = {}
+        self._neighbourhood = Neighbourhood()
         self._waiting: Counter[str] = Counter()
 
     def __enter__(self) -> RegistryServer:
@@ -94,7 +96,8 @@ class RegistryServer:
             self._watchers[body.robot] = peer
             mirror.reports[body.robot] = m.Report(time.time(), body.health)
             latest = mirror.latest.get(body.robot)
-            self._reply(peer, sequence, revisions=(latest,) if latest else ())
+            near = self._neighbourhood.meet(body.robot, body.health.place, time.monotonic())
+            self._reply(peer, sequence, revisions=(latest,) if latest else (), neighbours=near)
         elif isinstance(body, m.Resolve) and (bundle := mirror.bundles.get(body.handle)):
             self._reply(peer, sequence, bundle=bundle)
         elif self._waiting[peer.name] >= WAITING_PER_KEY or self._waiting.total() >= WAITING:
