@@ -131,9 +131,16 @@ def test_d2_o2_nothing_compiles_after_ready_and_teleop_stops_short_of_a_wall(tmp
 
 def test_d2_kernels_run_with_no_home_and_no_cache(tmp_path):
     (tmp_path / "file").touch()
-    script = "import numpy, fleetfoot.runtime.fences as f; print(f.fenced_load(numpy.arange(3), 2))"
+    (tmp_path / "own.py").write_text(
+        "from fleetfoot.jit import kernel\n@kernel\ndef two(): return 2\nprint(two())"
+    )
     environment = {"FLEETFOOT_CACHE": str(tmp_path / "file" / "cache")}
-    assert subprocess.check_output([sys.executable, "-c", script], env=environment) == b"2\n"
+    assert subprocess.check_output([sys.executable, tmp_path / "own.py"], env=environment) == b"2\n"
+
+
+def test_the_recorder_does_without_numba():
+    script = "import sys, fleetfoot.runtime.recorder.__main__; assert 'numba' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_each_process_can_be_killed_or_frozen():

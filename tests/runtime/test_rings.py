@@ -1,12 +1,10 @@
 import os
-import re
 import signal
 import subprocess
 import sys
 import time
 import uuid
 
-import numba
 import numpy as np
 import pytest
 from llvmlite import binding
@@ -147,20 +145,25 @@ def test_a_second_agent_of_the_same_name_is_refused(name, flood):
     assert (shared_dir(name) / "flood").exists()
 
 
-@pytest.mark.parametrize(
-    ("function", "arguments"), [(fences.fenced_load, (0,)), (fences.fenced_store, (0, 1))]
-)
-def test_d3_the_fences_become_barriers_on_arm(function, arguments):
-    fresh = numba.njit(function.py_func)  # Code loaded from the cache cannot be inspected.
-    fresh(np.zeros(1, np.int64), *arguments)
-    portable = re.sub(r"(?m)^target .*", "", fresh.inspect_llvm(fresh.signatures[0]))
-    portable = re.sub(r"llvm\.x86\.| immarg", "", portable)  # From reference counting.
+def test_d3_each_access_to_a_word_lies_between_two_fences(monkeypatch):
+    words, seen = np.zeros(1, np.int64), []
+
+    def fence():
+        seen.append(int(words[0]))
+        words[0] += 1
+
+    monkeypatch.setattr(fences, "_fence", fence)
+    fences.fenced_store(words, 0, 10)
+    assert (fences.fenced_load(words, 0), seen) == (12, [0, 10, 11, 12])
+
+
+def test_d3_the_fence_becomes_a_barrier_on_arm():
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
     arm = binding.Target.from_triple("aarch64-unknown-linux-gnu").create_target_machine(
         codemodel="small"
     )
-    assert arm.emit_assembly(binding.parse_assembly(portable)).count("dmb\tish") >= 2
+    assert arm.emit_assembly(binding.parse_assembly(fences.SOURCE)).count("dmb\tish\n") == 1
 
 
 def test_a_frame_survives_a_ring_whatever_its_layout(tmp_path):

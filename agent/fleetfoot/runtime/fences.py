@@ -1,56 +1,36 @@
-"""Loads and stores of one 64-bit word that no other memory access may pass.
+"""Loads and stores of one aligned 64-bit word that no other memory access may pass.
 
-Python's own stores carry no ordering, and an ARM core may show them to another in any order.
+Python's own stores carry no ordering, and an ARM core may show them to another in any order. The
+fence is compiled by LLVM directly, because Numba would more than double the recorder's memory.
 """
 
-from typing import Any
+import ctypes
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
+from llvmlite import binding
 from numpy.typing import NDArray
 
-from fleetfoot.jit import kernel
-
 Words = NDArray[np.int64]
+SOURCE = "define void @fence() { fence seq_cst ret void }"
+
+binding.initialize_native_target()
+binding.initialize_native_asmprinter()
+_engine = binding.create_mcjit_compiler(
+    binding.parse_assembly(SOURCE), binding.Target.from_default_triple().create_target_machine()
+)
+_engine.finalize_object()
+# This kind of call keeps the GIL. Winning it back could take far longer than the fence.
+_fence = ctypes.PYFUNCTYPE(None)(_engine.get_function_address("fence"))
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    words = context.make_array(signature.args[0])(context, builder, arguments[0])
-    return builder.gep(words.data, [arguments[1]])
-
-
-def _type_load(_: Any, words: Any, index: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.fence("seq_cst")
-        value = builder.load_atomic(_address(context, builder, signature, arguments), "acquire", 8)
-        builder.fence("seq_cst")
-        return value
-
-    return types.int64(words, types.int64), emit
-
-
-def _type_store(_: Any, words: Any, index: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments)
-        builder.fence("seq_cst")
-        builder.store_atomic(arguments[2], address, "release", 8)
-        builder.fence("seq_cst")
-        return context.get_dummy_value()
-
-    return types.void(words, types.int64, types.int64), emit
-
-
-_load = intrinsic(_type_load)
-_store = intrinsic(_type_store)
-
-
-@kernel
 def fenced_load(words: Words, index: int) -> int:
-    value: int = _load(words, index)
+    _fence()
+    value = words.item(index)
+    _fence()
     return value
 
 
-@kernel
 def fenced_store(words: Words, index: int, value: int) -> None:
-    _store(words, index, value)
+    _fence()
+    words[index] = value
+    _fence()

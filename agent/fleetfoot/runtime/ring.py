@@ -63,7 +63,6 @@ class RingWriter(_Ring):
         super().__init__(Segment.create(path, len(header) + slots * slot_bytes, header))
         self._backed_bytes = [0] * slots
         self._written = 0
-        fenced_store(self._words, _WRITTEN, 0)  # Compiles now rather than at the first record.
 
     def write(self, *parts: bytes | bytearray | memoryview | Bytes) -> int:
         """Append the parts as one record, and return its sequence number."""
