@@ -49,7 +49,7 @@ class Target:
     def align(self, scan: Scan, guess: Placement, doubt_m: float) -> Alignment:
         """The nearest pose that fits. `doubt_m` is how far the guess may have put a point."""
         pose, inset_m = np.array(guess), 0.0
-        scale_m = min(max(doubt_m, 2 * _POINT_M), 0.5)
+        scale_m = min(max(doubt_m, 3 * _POINT_M), 0.5)
         stiffness = np.array([1 / scale_m, 1 / scale_m, 4 / scale_m, 1 / _THICKNESS_M]) ** 2
         for _ in range(_MOST_STEPS):
             slopes, error_m, distance_m = self._pair(scan, tuple(pose), 3 * scale_m)

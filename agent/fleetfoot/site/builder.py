@@ -18,8 +18,10 @@ from fleetfoot.site.scans import RANGE_M, Scan
 MOST_KEYFRAMES = 20_000
 """About 8 km of driving, and 400 MB."""
 _APART_M, _APART_RAD, _FIRST = 0.4, 0.35, 3
-_RECENT, _COMPARED = 25, 6
-_POINTS, _FEWEST, _LEAST_AGREEMENT = 300, 12, 0.3
+_RECENT, _COMPARED = 30, 6
+_FAMILIAR = 0.6
+"""With less of a scan on known surfaces, keyframes come closer together, to confirm new ones."""
+_POINTS, _FEWEST, _LEAST_AGREEMENT = 300, 12, 0.15
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class MapBuilder:
         """Match a scan, and keep it if it is from somewhere new."""
         if len(scan.points_m) < _FEWEST:
             return None
-        sighting, pose = None, guess
+        sighting, pose, unfamiliar = None, guess, False
         if self._target is not None:
             aligned = self._target.align(scan.thinned(_POINTS), guess, doubt_m)
             agree = aligned.on_surface
@@ -53,7 +55,8 @@ class MapBuilder:
                 sighting = aligned.sighting
                 shift = sighting.observed @ difference(sighting.pose, guess)
                 pose = tuple((guess + shift).tolist())
-        self._keep(t, scan, pose, sighting)
+            unfamiliar = agree.mean() < _FAMILIAR
+        self._keep(t, scan, pose, sighting, 0.3 if unfamiliar else 1.0)
         return sighting
 
     def finish(self, width_m: float) -> Taught:
@@ -65,10 +68,10 @@ class MapBuilder:
         after = [tuple(pose) for pose in poses.tolist()]
         return Taught(draw_map(keyframes, poses, width_m), times_s, before, after)
 
-    def _keep(self, t: float, scan: Scan, pose: Placement, sighting: Sighting | None) -> None:
+    def _keep(self, t: float, scan: Scan, pose: Placement, sighting: Sighting | None, spacing: float) -> None:
         kept = self._keyframes
         moved_m, turned_rad = apart(kept[-1].pose, pose) if kept else (0.0, 0.0)
-        new = len(kept) < _FIRST or moved_m > _APART_M or turned_rad > _APART_RAD
+        new = len(kept) < _FIRST or max(moved_m / _APART_M, turned_rad / _APART_RAD) > spacing
         if not new or len(kept) >= MOST_KEYFRAMES:
             return
         slip_m, slip_rad = 0.01 + 0.05 * moved_m, 0.003 + 0.01 * moved_m + 0.03 * turned_rad

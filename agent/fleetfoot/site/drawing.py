@@ -49,5 +49,5 @@ def draw_map(keyframes: Sequence[Keyframe], poses: Doubles, width_m: float) -> S
     track = ((poses[:, :2] - corner_m) / cell_m)[:, ::-1].ravel().tolist()
     ImageDraw.Draw(trail).line(track, 1, max(int(width_m / cell_m) - 1, 1))
     occupied &= ~np.asarray(trail)
-    free = ((passes > 0) | np.asarray(trail)) & ~occupied
+    free = ((passes > 1) | np.asarray(trail)) & ~occupied
     return SiteMap(free, occupied, cell_m, (float(corner_m[0]), float(corner_m[1]), 0.0))

@@ -18,6 +18,7 @@ _BIAS_LASTS_M, _BIAS_LASTS_S = 200.0, 1800.0
 # Variances added by chance: for each metre, radian and second.
 _SLIP_M2 = (0.02**2, 0.02**2, 0.002**2)
 _SLIP_RAD2 = (0.01**2, 0.03**2, 0.001**2)
+_MOST_SLIPPING = 16.0
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,13 @@ class Estimate:
         self._state = np.array([*pose, 0.0, 0.0, 0.0])
         self._covariance = np.diag([0.0, 0.0, 0.0, *_BIAS_SIGMA**2])
         self._covariance[:3, :3] = covariance
+        self._slipping = 1.0
         self._publish()
+
+    @property
+    def doubt_m(self) -> float:
+        """How far the estimate may misplace a point a few metres off."""
+        return 3 * math.sqrt(self.sigma_m**2 + 16 * self._covariance[2, 2])
 
     @property
     def covariance(self) -> Doubles:
@@ -62,7 +69,8 @@ class Estimate:
         change = np.diag([1.0, 1.0, 1.0, kept, kept, kept])
         change[:2, 2:4] = (-dy, dx), (dx, dy)
         change[2, 4:] = ahead, elapsed_s
-        slip_m2, slip_rad2 = np.dot((_SLIP_M2, _SLIP_RAD2), (moved_m, abs(turn), elapsed_s))
+        causes = self._slipping * moved_m, self._slipping * abs(turn), elapsed_s
+        slip_m2, slip_rad2 = np.dot((_SLIP_M2, _SLIP_RAD2), causes)
         noise = np.diag([slip_m2, slip_m2, slip_rad2, *_BIAS_SIGMA**2 * (1 - kept**2)])
         self._covariance = change @ self._covariance @ change.T + noise
         self._publish()
@@ -77,6 +85,11 @@ class Estimate:
         """The offset's squared length in standard deviations."""
         offset = self.offset(sighting)
         return float(offset @ self._weigh(sighting)[1] @ offset)
+
+    def judge_odometry(self, surprise: float) -> None:
+        """Odometry that often surprises a precise source slips more than was assumed."""
+        change = 2.0 if surprise > 6 else 0.99
+        self._slipping = min(max(self._slipping * change, 1.0), _MOST_SLIPPING)
 
     def correct(self, sighting: Sighting, *, jumped: bool = False) -> None:
         """With `jumped`, the offset is put down to a slip and teaches nothing about drift."""

@@ -22,6 +22,8 @@ _SURPRISING = 16.3
 """Chi-squared with three degrees of freedom exceeds this once in a thousand times."""
 _CONFIRMATIONS, _CONFIRMING_S = 3, 0.5
 _AGREEING_M, _AGREEING_RAD = 0.25, 0.1
+_SLIP_M = 0.3
+"""A scan that fits this near is believed at once: by a second one the walls may be out of reach."""
 
 
 @dataclass
@@ -105,12 +107,15 @@ class SiteFrame:
         estimate = self.estimate
         if estimate is None:
             self.place(sighting.odom, sighting.pose, np.linalg.inv(sighting.information), source)
-        elif estimate.surprise(sighting) < _SURPRISING:
-            estimate.correct(sighting)
-        elif self._confirms(sighting, estimate):
-            estimate.correct(sighting, jumped=True)
         else:
-            return False
+            surprise = estimate.surprise(sighting)
+            jumped, slipped = surprise > _SURPRISING, False
+            if source != "localiser":
+                estimate.judge_odometry(surprise)
+                slipped = np.linalg.norm(estimate.offset(sighting)) < _SLIP_M
+            if jumped and not slipped and not self._confirms(sighting, estimate):
+                return False
+            estimate.correct(sighting, jumped=jumped)
         self._accepted(source, floor_m)
         return True
 

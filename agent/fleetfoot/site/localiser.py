@@ -26,7 +26,7 @@ from fleetfoot.site.outside import SIGMA_M, SIGMA_RAD, OutsideLocaliser
 from fleetfoot.site.planar import ORIGIN, Placement, apart, compose, inverse
 from fleetfoot.site.scans import Captured, RecentFrames, Scan, flatten, joined, planar
 
-_MOVING_S, _STILL_S, _SEEKING_S = 0.25, 1.0, 1.0
+_MOVING_S, _STILL_S, _SEEKING_S = 0.2, 1.0, 1.0
 _WRONG_S, _WRONG_SCANS = 2.0, 3
 _VIEWS = 6
 _BY_HAND = np.diag([0.05, 0.05, math.radians(1)]) ** 2
@@ -191,7 +191,7 @@ class Localiser:
         """What to do with the next scan. It holds its own copy of all that it needs."""
         estimate, builder, matcher = self._frame.estimate, self._builder, self._matcher
         at = estimate.site_from_odom if estimate else self._seed or ORIGIN
-        doubt_m = 3 * estimate.sigma_m if estimate else 0.0
+        doubt_m = estimate.doubt_m if estimate else 0.0
         views = self._views
 
         def work(scan: Scan) -> Callable[[], None]:
