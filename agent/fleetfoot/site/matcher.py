@@ -2,23 +2,25 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
 from fleetfoot.errors import InputError
-from fleetfoot.site.alignment import Alignment, Target
+from fleetfoot.site.alignment import ON_SURFACE_M, Alignment, Target
 from fleetfoot.site.estimate import Sighting
 from fleetfoot.site.map import SiteMap, moved
 from fleetfoot.site.planar import Placement, apart
 from fleetfoot.site.scans import RANGE_M, Scan
-from fleetfoot.site.search import candidates
+from fleetfoot.site.search import candidates, distinct, peaks
 from fleetfoot.site.surfaces import surfaces_of
 
 SEED_M, SEED_RAD = 1.5, math.radians(30)
 """How rough a seed may be."""
 _POINTS, _FEWEST = 300, 12
 _RETARGET_M = 0.5
+_ELSEWHERE_M = (6.0, 50.0)
 _CLEAR_LEAD = 0.04
 """The share of a scan by which the best pose must beat every other."""
 
@@ -78,7 +80,7 @@ class ScanMatcher:
 
     def seek(self, scan: Scan, seed: Placement) -> Match:
         """Search round a rough pose. It fits only if one pose clearly does, in every direction."""
-        if len(scan.points_m) < 2 * _FEWEST:
+        if len(scan.points_m) < 4 * _FEWEST:
             return Match("unclear")
         scan = scan.thinned(2 * _POINTS)
         target = Target(self._surfaces, seed, RANGE_M + SEED_M, SEED_M)
@@ -87,10 +89,28 @@ class ScanMatcher:
             return Match("wrong")
         best, *others = sorted((self._weigh(scan, a) for a in poses), key=lambda e: -e.merit)
         count = len(scan.points_m)
-        if best.agree < max(2 * _FEWEST, 4 * best.through, 1.5 * best.short, 0.3 * count):
+        if best.agree < max(2 * _FEWEST, 6 * best.through, 1.5 * best.short, 0.3 * count):
             return best.judged("wrong")
         rivalled = bool(others) and best.merit - others[0].merit < _CLEAR_LEAD
-        return best.judged("unclear" if rivalled or best.aligned.directions < 3 else "fits")
+        if rivalled or best.aligned.directions < 3:
+            return best.judged("unclear")
+        return best.judged("wrong" if self._better_elsewhere(scan, best) else "fits")
+
+    def _better_elsewhere(self, scan: Scan, found: _Evidence) -> bool:
+        """Rooms look alike, so a wrong seed may fit fairly well. The right place fits better.
+
+        Between places that fit equally, the seed decides.
+        """
+        if found.merit + _CLEAR_LEAD >= 1:
+            return False
+        here, free = found.aligned.sighting.pose, partial(self.map.holds, self.map.free)
+        for reach_m in _ELSEWHERE_M:
+            for start in peaks(self._surfaces.points_m, scan, here, reach_m, math.pi, 0.2, 12, free):
+                aligned = Target(self._surfaces, start, RANGE_M + 1, 0.5).align(scan, start, 0.3)
+                better = self._weigh(scan, aligned).merit > found.merit + _CLEAR_LEAD
+                if better and distinct(aligned.sighting.pose, here):
+                    return True
+        return False
 
     def _near(self, pose: Placement) -> Target:
         if self._target is None or apart(self._target.place, pose)[0] > _RETARGET_M:
@@ -108,6 +128,7 @@ class ScanMatcher:
         along_m = (np.arange(len(beam)) - (np.cumsum(steps) - steps)[beam]) * step_m
         samples_m = starts_m[beam] + (ends_m - starts_m)[beam] * (along_m / length_m[beam])[:, None]
         through = np.bincount(beam[site_map.holds(site_map.occupied, samples_m)], None, len(steps))
-        short = site_map.holds(site_map.free, ends_m) & (through == 0)
+        beyond_m = ends_m + (ends_m - starts_m) * (ON_SURFACE_M / length_m)[:, None]
+        short = site_map.holds(site_map.free, np.array([ends_m, beyond_m])).all(0) & (through == 0)
         agree = int(aligned.on_surface.sum())
         return _Evidence(aligned, agree, int(np.count_nonzero(through)), int(short.sum()))
