@@ -1,7 +1,7 @@
 """The boundary: any sensor's data becomes float32 points in the sensor frame."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +23,9 @@ class Frame:
     """(n, 3). A valid no-return lies beyond the sensor's range; a failed reading is NaN."""
     beams: int
     """How many beams were cast, those that gave nothing included."""
+    intensity: Floats | None = None
+    arriving: float = 1.0
+    """The share of returns that get through the air."""
 
 
 def decode(mount: Mount, data: ArrayLike, intrinsics: Intrinsics | None, serial: int) -> Frame:
@@ -40,7 +43,8 @@ def decode(mount: Mount, data: ArrayLike, intrinsics: Intrinsics | None, serial:
     with np.errstate(invalid="ignore", over="ignore"):
         if mount.kind == "lidar" and values.ndim == 2 and values.shape[1] in (3, 4):
             points = np.require(values[:, :3], np.float32, ["C", "A", "W"])
-            return Frame(points, max(count, mount.columns * mount.rows))
+            intensity = values[:, 3].astype(np.float32) if values.shape[1] == 4 else None
+            return Frame(points, max(count, mount.columns * mount.rows), intensity)
         if mount.kind == "scan" and values.ndim == 1:
             return _scan(mount, values.astype(np.float32))
         if mount.kind == "depth" and values.ndim == 2:
@@ -61,7 +65,8 @@ def deskewed(frame: Frame, mount: Mount, offsets_s: ArrayLike, twist: Doubles) -
         )
     rotation, (x_m, y_m, _) = mount.body_from_sensor[:3, :3], mount.body_from_sensor[:3, 3]
     velocity = rotation.T @ (twist[0] - twist[2] * y_m, twist[1] + twist[2] * x_m, 0.0)
-    return Frame(_carried(frame.points_m, after_s, velocity, twist[2] * rotation[2]), frame.beams)
+    carried_m = _carried(frame.points_m, after_s, velocity, twist[2] * rotation[2])
+    return replace(frame, points_m=carried_m)
 
 
 @kernel

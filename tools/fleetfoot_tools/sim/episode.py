@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import numpy as np
 
 import fleetfoot
+from fleetfoot_tools.sim.air import CLEAR, Air
 from fleetfoot_tools.sim.faults import NO_FAULTS, Faults
 from fleetfoot_tools.sim.simulation import Frame, Simulation
 
@@ -90,8 +91,9 @@ class Lockstep:
 
     def cycle(self) -> Sample:
         sim = self.simulation
+        colour = sim.air.picture() if sim.air.darkness else None
         for frame in self.frames:
-            self.navigator.observe(*frame)
+            self.navigator.observe(*frame, colour=colour)
         command = self.navigator.step(sim.t_s, sim.odometry_pose, sim.twist)
         twist = command.vx, command.vy, command.wz
         truth = sim.t_s, *sim.placement, sim.speed_mps, sim.clearance_m
@@ -149,6 +151,7 @@ def start_lockstep(
     *,
     faults: Faults = NO_FAULTS,
     optics: Mapping[str, Optics] | None = None,
+    air: Air = CLEAR,
     planner: str = "mppi",
     settings: Settings | None = None,
     speed_limit_mps: float | None = None,
@@ -157,6 +160,7 @@ def start_lockstep(
     navigator = fleetfoot.Navigator(robot, planner, seed, settings)
     navigator.set_speed_limit(speed_limit_mps)
     simulation = Simulation(robot, world, start, faults=faults, seed=seed, optics=optics)
+    simulation.air = air
     return Lockstep(simulation, navigator)
 
 

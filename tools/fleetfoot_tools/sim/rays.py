@@ -16,8 +16,6 @@ from fleetfoot_tools.sim.world import (
     GRADE,
     HALF_LENGTH,
     HALF_WIDTH,
-    OBJECT,
-    ROLE,
     ROUND,
     SIN,
     TOP,
@@ -170,10 +168,11 @@ def cast(
     world_from_sensor: Doubles,
     beams: Floats,
     reach: float,
-) -> tuple[Floats, Flags]:
-    """For beams (3, n) in the sensor frame: the multiple of each that hits, and if on the ground.
+) -> tuple[Floats, Ints]:
+    """For beams (3, n) in the sensor frame: the multiple of each that hits, and the row struck.
 
-    The multiple is infinite where nothing is hit within `reach` times the beam.
+    The multiple is infinite where nothing is hit within `reach` times the beam. The row is -1 for
+    the floor and the ceiling.
     """
     m = world_from_sensor.astype(np.float32)
     x, y, z = m[0, 3], m[1, 3], m[2, 3]
@@ -193,9 +192,9 @@ def cast(
 
     # `stops` is how far out, seen from above, a solid could still be the first hit.
     ranges, stops = np.empty(count, np.float32), np.empty(count, np.float32)
-    grounded = dzs < -_TINY
+    struck = np.full(count, -1, np.int32)
     for n in range(count):
-        if grounded[n]:
+        if dzs[n] < -_TINY:
             ranges[n] = stop = _floor(pits, x, y, z, dxs[n], dys[n], dzs[n])
         else:
             ranges[n] = (ceiling - z) / (dzs[n] + Real(1e-9))
@@ -222,7 +221,7 @@ def cast(
                 i: int = np.uint32(near[k, 3])  # type: ignore[assignment]
                 t = _hit(solids, i, near[k, 1], near[k, 2], z, dxs[b], dys[b], dzs[b])
                 if t < best:
-                    best, grounded[b] = t, solids[i, ROLE] != OBJECT
+                    best, struck[b] = t, i
                     stop_m = min(stop_m, t * flats[b])
             ranges[b], stops[b] = best, stop_m
             live[still_live] = b
@@ -230,4 +229,20 @@ def cast(
         live = live[:still_live]
     for n in range(count):
         ranges[n] = ranges[n] if ranges[n] <= limit else np.inf
-    return ranges, grounded
+    return ranges, struck
+
+
+@kernel
+def free_ranges(solids: Floats, rays: Floats) -> Floats:
+    """Seen from above, how far each ray goes. A ray is x, y, cos, sin and its longest range."""
+    ranges = rays[:, 4].copy()
+    for n in range(len(rays)):
+        for i in range(len(solids)):
+            dx, dy = rays[n, 0] - solids[i, X], rays[n, 1] - solids[i, Y]
+            reach = solids[i, HALF_LENGTH] + solids[i, HALF_WIDTH]
+            if abs(dx * rays[n, 3] - dy * rays[n, 2]) <= reach:
+                u = solids[i, COS] * dx + solids[i, SIN] * dy
+                v = solids[i, COS] * dy - solids[i, SIN] * dx
+                z = Real(0.5) * (solids[i, BOTTOM] + solids[i, TOP])
+                ranges[n] = min(ranges[n], _hit(solids, i, u, v, z, rays[n, 2], rays[n, 3], _ZERO))
+    return ranges

@@ -7,11 +7,12 @@ import msgspec
 import numpy as np
 import shapely
 
-from fleetfoot.arrays import Doubles, Floats
+from fleetfoot.arrays import Doubles, Flags, Floats
 from fleetfoot.jit import kernel
 from fleetfoot.robot.descriptor import DEFAULT_NOISE_M, Body, Sensor
+from fleetfoot_tools.sim.air import CLEAR, ECHO, ORDINARY_ALBEDO, Air, in_low_light, through_dust
 from fleetfoot_tools.sim.rays import cast
-from fleetfoot_tools.sim.world import Surroundings, World
+from fleetfoot_tools.sim.world import ALBEDO, OBJECT, ROLE, Surroundings, World
 
 _POOL = 1 << 16
 _PHASES = 8
@@ -28,6 +29,8 @@ class Optics(msgspec.Struct, frozen=True, kw_only=True):
     strays: float = 0.0
     """The share of ground returns that are reported too high, by up to `stray_height_m`."""
     stray_height_m: float = 0.3
+    intensity: bool = False
+    """Whether each point has a fourth value."""
 
 
 SPARSE_DOME = Optics(pattern="scatter", beam_spread=0.5, self_hits=0.03, strays=0.01)
@@ -94,24 +97,35 @@ class Scanner:
             self._beams = np.ascontiguousarray(_fixed_beams(sensor), np.float32)
         longest_beam = 1.0 if self._scatters else float(np.linalg.norm(self._beams, axis=0).max())
         self._world, self._fixed = world, Surroundings(world.fixed, sensor.range[1] * longest_beam)
+        self._dropped_since_s, self._dropped_from = -math.inf, 0.0
         if optics.self_hits:
             sensor_from_body = np.linalg.inv(self._body_from_sensor)
             on_body = _points_on(body, rng) @ sensor_from_body[:3, :3].T
             self._own_points = on_body + sensor_from_body[:3, 3]
 
-    def capture(self, t_s: float, world_from_body: Doubles) -> Floats:
+    def capture(self, t_s: float, world_from_body: Doubles, air: Air = CLEAR) -> Floats:
         sensor, world = self.sensor, self._world
         pose = world_from_body @ self._body_from_sensor
         beams = self._scattered_beams() if self._scatters else self._beams
         nearest_m, furthest_m = map(float, sensor.range)
         solids = world.solids_at(t_s, self._fixed.around(*pose[:2, 3].tolist()))
-        ranges, grounded = cast(solids, world.pits, float(world.ceiling_m), pose, beams, furthest_m)
+        ranges, struck = cast(solids, world.pits, float(world.ceiling_m), pose, beams, furthest_m)
+        transmission, gain = np.ones(1, np.float32), 1.0
+        if air != CLEAR or self._optics.intensity:
+            albedos = np.append(solids[:, ALBEDO], np.float32(ORDINARY_ALBEDO))[struck]
+        if air.dusty:
+            seed = int(self._rng.integers(1 << 62))
+            transmission = through_dust(air, t_s, pose, beams, ranges, albedos, seed)
+        if air.darkness and sensor.kind == "depth":
+            gain = in_low_light(air, ranges, albedos, self._rng)
+        if air.dropout and sensor.kind != "depth":
+            ranges[self._dropped(t_s, air, beams)] = np.nan
         ranges[ranges < nearest_m] = np.nan
         first = self._rng.integers(_POOL)
         noise_m = self._noise_m[first : first + len(ranges)]
         if sensor.kind == "depth":
             ranges[~(ranges < np.inf)] = 0.0
-            ranges += noise_m * ranges * ranges
+            ranges += gain * noise_m * ranges * ranges
             return ranges.reshape(sensor.resolution[::-1])
         ranges += noise_m
         if sensor.kind == "scan":
@@ -120,13 +134,27 @@ class Scanner:
         points = _points(beams, ranges)
         if self._optics.strays:
             strays = self._some(len(points), self._optics.strays)
-            strays = strays[grounded[strays]]
+            falling = pose[2, :3] @ beams[:, strays] < 0
+            objects = np.append(solids[:, ROLE] == OBJECT, False)[struck[strays]]
+            strays = strays[falling & ~objects]
             lift_m = self._rng.uniform(0, self._optics.stray_height_m, (len(strays), 1))
             points[strays] += lift_m * pose[2, :3]
         if self._optics.self_hits:
             own = self._some(len(points), self._optics.self_hits)
             points[own] = self._own_points[self._rng.integers(len(self._own_points), size=len(own))]
-        return points
+        if not self._optics.intensity:
+            return points
+        strength = np.where(transmission == ECHO, 0.08, albedos * transmission)
+        speckle = self._rng.uniform(0.4, 1.6, len(points))
+        return np.column_stack([points, np.minimum(strength * speckle, 1).astype(np.float32)])
+
+    def _dropped(self, t_s: float, air: Air, beams: Floats) -> Flags:
+        if not 0 <= t_s - self._dropped_since_s < air.dropout_s:
+            self._dropped_since_s, self._dropped_from = t_s, self._rng.random()
+        right, left = map(math.radians, self.sensor.horizontal_fov_deg)
+        share = (np.arctan2(beams[1], beams[0]) - right) % math.tau / (left - right)
+        dropped: Flags = (share - self._dropped_from) % 1 < air.dropout
+        return dropped
 
     def _some(self, count: int, share: float) -> np.typing.NDArray[np.int64]:
         return self._rng.integers(count, size=self._rng.binomial(count, share))

@@ -10,6 +10,7 @@ from fleetfoot.arrays import Doubles, Floats
 from fleetfoot.command import Twist
 from fleetfoot.errors import InputError
 from fleetfoot.robot.derived import Robot
+from fleetfoot_tools.sim.air import CLEAR
 from fleetfoot_tools.sim.base import SAME_INSTANT_S, STILL, Base
 from fleetfoot_tools.sim.contact import Judge, Mishap
 from fleetfoot_tools.sim.faults import NO_FAULTS, Faults
@@ -66,6 +67,8 @@ class Simulation:
         self._capture_s = [0.0] * len(self._scanners)
         self._in_transit: list[tuple[float, Frame]] = []
 
+        self.air = CLEAR
+        """What the sensors look through. It may be changed at any time."""
         self.t_s = 0.0
         self.placement: Placement = (float(start[0]), float(start[1]), float(start[2]))
         """True x, y and yaw."""
@@ -159,7 +162,7 @@ class Simulation:
         for i, scanner in enumerate(self._scanners):
             if self._capture_s[i] <= self.t_s + SAME_INSTANT_S:
                 self._capture_s[i] += 1 / scanner.sensor.rate
-                data = scanner.capture(self.t_s, self.true_pose)
+                data = scanner.capture(self.t_s, self.true_pose, self.air)
                 due_s = self.t_s + self._faults.late_s * (1 + self._rng.random()) / 2
                 frame = Frame(scanner.sensor.name, self.t_s, data, self.odometry_pose)
                 self._in_transit.append((due_s, frame))

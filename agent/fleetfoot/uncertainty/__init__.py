@@ -1,0 +1,1 @@
+"""Calibrated caution when dust, darkness or dropout degrade the sensors."""

@@ -1,0 +1,103 @@
+"""The degradation index: a sensor's lost returns, echoes and darkness, as one number."""
+
+import math
+
+import numpy as np
+
+from fleetfoot.arrays import Doubles, Floats
+from fleetfoot.uncertainty.survey import ANSWERED, ECHOES, HEARD, PATHS, SECTORS
+
+WEIGHTS = (0.75, 0.15, 0.10)
+"""Of lost returns, echoes and darkness."""
+_SIEVED_ECHOES, _CLEAR_ECHOES, _SURE_ECHOES, _THICK_ECHOES = 0.004, 0.006, 0.04, 0.08
+"""Real LiDARs show up to about 0.005 in clear air."""
+_FIRST_FRAME = 0.35
+"""With no frame before it to compare with, this share of the echoes is believed."""
+_CLEAR_SILENCE, _CLEAR_HOLES, _CLEAR_LOSS = 0.12, 0.3, 0.45
+_MOST_GAPS = 0.7
+_DIM = 0.2
+"""A colour image's mean, below which a stereo camera starts to suffer."""
+_SETTLING_S = 0.25
+_HABIT_FRAMES = 200
+_FEWEST_DUE = 8
+_WITH_NEIGHBOURS = sum(np.roll(np.eye(SECTORS), shift, 0) for shift in (-1, 0, 1))
+
+
+def ramp(value: float, low: float, high: float) -> float:
+    return min(max((value - low) / (high - low), 0.0), 1.0)
+
+
+class Gauge:
+    """How many beams a healthy sensor returns depends on its pattern and on the place. So loss is
+    judged against what this sensor usually gives, and is only put down to dust if echoes show it.
+    """
+
+    SAVED = ("tally", "due", "usual", "clear_frames", "heard", "silent", "dark", "crowded")
+    echoes: float
+    """The share of returns that come from dust."""
+    lost: float
+    """The share of returns that dust takes."""
+    haze: float
+    """The part of the index that is in the air or the light, and so puts the map in doubt."""
+    index: float
+
+    def __init__(self, camera: bool) -> None:
+        self._camera = camera
+        self.tally, self.due = np.zeros((4, SECTORS)), np.zeros(SECTORS)
+        self.usual, self.clear_frames = 1.0, 0
+        """The share of due beams that come back in clear air, and how many frames showed it."""
+        self.heard = np.zeros(SECTORS, np.bool_)
+        """Sectors that have ever answered. The others lie behind a mast or a leg."""
+        self.silent = self.dark = 0.0
+        self.crowded = False
+        self.restored()
+
+    def update(
+        self, elapsed_s: float, tally: Floats, due: Doubles, crowding: int, brightness: float | None
+    ) -> None:
+        share = 1 - math.exp(-elapsed_s / _SETTLING_S)
+        self.heard |= (due >= _FEWEST_DUE) & (tally[HEARD] > 0.3 * due)
+        quiet = tally[HEARD] == 0
+        # A wall nearer than the sensor can measure silences a sector too.
+        self.crowded = crowding > 10
+        silent = np.count_nonzero(self.heard & quiet) / max(np.count_nonzero(self.heard), 1)
+        self.silent += share * (silent * (not self.crowded) - self.silent)
+        # A sector that is out must not make the dust seem thicker. Most of them cannot be out.
+        counted = due if self._camera or np.count_nonzero(quiet) > 0.6 * SECTORS else due * ~quiet
+        self.tally += share * (tally - self.tally)
+        self.due += share * (counted - self.due)
+        if math.isinf(elapsed_s):
+            self.tally[ECHOES] *= _FIRST_FRAME
+        if brightness is not None:
+            self.dark += share * (1 - min(brightness / _DIM, 1.0) - self.dark)
+        self.restored()
+        if self.echoes < _CLEAR_ECHOES and not self._camera:
+            self.clear_frames = min(self.clear_frames + 1, _HABIT_FRAMES)
+            self.usual += (max(self._answered(), 0.15) - self.usual) / self.clear_frames
+            self.restored()
+
+    @property
+    def sees_dust(self) -> bool:
+        return self.echoes > _SIEVED_ECHOES
+
+    def restored(self) -> None:
+        paths, echoes, answered, _ = self.tally @ _WITH_NEIGHBOURS
+        # A few echoes prove nothing. A plume fills only some sectors.
+        everywhere = (echoes.sum() / 3 - 3) / (paths.sum() / 3 + 1)
+        self.echoes = float(max(everywhere, 0.5 * ((echoes - 6) / (paths + 1)).max(), 0.0))
+        missing, self.lost = 1 - min(self._answered() / self.usual, 1.0), 0.0
+        if self.echoes > _CLEAR_ECHOES:
+            least = ((answered + 20) / (self.due @ _WITH_NEIGHBOURS * self.usual + 20)).min()
+            most = ramp(self.echoes, _CLEAR_ECHOES, _SURE_ECHOES)
+            self.lost = min(max(missing, 0.7 * (1 - float(least))), most)
+        thick = ramp(self.echoes, _CLEAR_ECHOES, _THICK_ECHOES)
+        self.haze = WEIGHTS[0] * self.lost + WEIGHTS[1] * thick + WEIGHTS[2] * self.dark
+        gaps = 0.0
+        if not self.crowded:
+            gaps = ramp(missing, _CLEAR_HOLES if self._camera else _CLEAR_LOSS, 1.0)
+        gaps = _MOST_GAPS * max(gaps, ramp(self.silent, _CLEAR_SILENCE, 0.6))
+        self.index = self.haze + WEIGHTS[0] * max(gaps - self.lost, 0.0)
+
+    def _answered(self) -> float:
+        due = self.due.sum()
+        return float(self.tally[ANSWERED].sum() / due) if due > _FEWEST_DUE else 1.0

@@ -1,0 +1,146 @@
+"""The whole rig: sifts each frame, gauges the degradation, and draws the predictor's input."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fleetfoot.arrays import Doubles, Floats, record
+from fleetfoot.errors import InputError
+from fleetfoot.geometry import yaw_of
+from fleetfoot.mapping.frames import Frame
+from fleetfoot.robot.derived import Mount, Robot
+from fleetfoot.uncertainty import polar
+from fleetfoot.uncertainty.lens import GROUND, directions, grid_of
+from fleetfoot.uncertainty.queries import Queries
+from fleetfoot.uncertainty.sifter import Sifter, stride_for
+
+CLEAR_INDEX = 0.06
+"""Below this the air is clear: the first stratum."""
+_SILENT_INDEX = 0.4
+_CAMERA_INDEX = 0.7
+"""The most that a camera adds while a LiDAR still works, so that it alone cannot hold the robot."""
+_SAMPLED = {"lidar": 7000, "scan": 2400, "depth": 2400}
+_NO_FLOATS, _NO_FLAGS = np.empty(0, np.float32), np.empty(0, np.bool_)
+
+
+class Glance:
+    """A sample of one sensor's latest frame."""
+
+    SAVED = ("rows", "origin_m", "weight")
+    RESIZABLE = ("rows",)
+
+    def __init__(self) -> None:
+        self.rows = np.empty((0, 5), np.float32)
+        self.origin_m = np.zeros(3)
+        """The sensor's x and y in odometry, and its height above the ground."""
+        self.weight = 1
+
+
+class Senses:
+    SAVED = ("sifters", "glances", "serial", "wanted")
+
+    def __init__(self, robot: Robot) -> None:
+        self._slope = math.tan(robot.shape.slope_rad)
+        self.sifters = [Sifter(robot, mount) for mount in robot.mounts]
+        self._due = sum(self._on_empty_floor(robot, sifter) for sifter in self.sifters)
+        self.reset()
+
+    def reset(self) -> None:
+        for sifter in self.sifters:
+            sifter.reset()
+        self.glances = [Glance() for _ in self.sifters]
+        self.serial = 0
+        self.wanted = True
+        """Whether anyone reads the image. If not, frames are not sampled for it."""
+
+    def sift(
+        self,
+        sensor: int,
+        t_s: float,
+        frame: Frame,
+        pose: Doubles,
+        tilt: Doubles,
+        colour: ArrayLike | None = None,
+    ) -> Frame:
+        """Returns what the map should be given. `tilt` is the ground's rise along x and y."""
+        sifter, glance = self.sifters[sensor], self.glances[sensor]
+        sifted = sifter.sift(t_s, frame, pose, tilt, _brightness(sifter.mount, colour))
+        self.serial += 1
+        glance.rows = glance.rows[:0]
+        if self.wanted or sifter.gauge.index > CLEAR_INDEX / 2:
+            glance.weight = stride = stride_for(frame.beams, _SAMPLED[sifter.mount.kind])
+            glance.rows = polar.sample(
+                frame.points_m, _NO_FLOATS if frame.intensity is None else frame.intensity,
+                _NO_FLAGS if sifted.echoes is None else sifted.echoes, self.serial % stride, stride,
+                sifter.lens, sifted.ground, sifted.frames,
+            )  # fmt: skip
+            glance.origin_m = np.append(sifter.last_pose[:2, 3], sifted.ground["height_m"])
+        return sifted.frame
+
+    def degradation(self, live: int) -> tuple[float, float]:
+        """The worst sensor's index, and its haze. `live` has a bit for each working sensor."""
+        working = [s for i, s in enumerate(self.sifters) if live & 1 << i]
+        ranging = any(sifter.mount.kind != "depth" for sifter in working)
+        index = haze = 0.0
+        for sifter in self.sifters:
+            if sifter in working:
+                most = _CAMERA_INDEX if ranging and sifter.mount.kind == "depth" else 1.0
+                index = max(index, min(sifter.gauge.index, most))
+                haze = max(haze, sifter.gauge.haze)
+            elif math.isfinite(sifter.last_s):
+                index = max(index, _SILENT_INDEX)
+        return index, haze
+
+    def inputs(self, pose: Doubles, live: int, queries: Queries) -> dict[str, np.ndarray]:
+        """What the predictor takes, for the body at `pose`, as a batch of one."""
+        yaw = yaw_of(pose)
+        cos, sin = math.cos(yaw), math.sin(yaw)
+        image, nearest = _blank()
+        for i, (sifter, glance) in enumerate(zip(self.sifters, self.glances, strict=True)):
+            if live & 1 << i:
+                x_m, y_m = (glance.origin_m[:2] - pose[:2, 3]).tolist()
+                place = cos * x_m + sin * y_m, cos * y_m - sin * x_m, glance.origin_m[2]
+                place_m = np.array([*place, cos, sin, glance.weight], np.float32)
+                polar.paint(glance.rows, place_m, sifter.lens, self._slope, image, nearest)
+        image[polar.DUE_GROUND :] = self._due
+        for channel in (polar.PASSED, polar.CAMERA_PASSED, polar.DUE_PASSED):
+            np.cumsum(image[channel], axis=1, out=image[channel])
+        strength = image[polar.INTENSITY] / np.maximum(image[polar.SOLID], 1)
+        image = np.log1p(image, out=image)
+        image[polar.INTENSITY] = 4 * strength
+        features, taps = polar.trace(nearest, queries.rays)
+        return {"image": image[None, :, :, :-1], "rays": features[None], "taps": taps[None]}
+
+    def _on_empty_floor(self, robot: Robot, sifter: Sifter) -> Floats:
+        """(2, BEARINGS, RINGS + 1): the returns from the ground, and the passes, that are due."""
+        mount, grid = sifter.mount, grid_of(sifter.mount)
+        beams = directions(mount, *grid).reshape(-1, 3)
+        x_m, y_m, z_m = mount.body_from_sensor[:3, 3] + (0, 0, robot.shape.base_height_m)
+        fall = np.maximum(-beams @ mount.body_from_sensor[2, :3], 1e-6)
+        points = beams * np.minimum(z_m / fall, mount.range_m[1])[:, None].astype(np.float32)
+        frames = np.array([mount.body_from_sensor[:3]] * 2, np.float32)
+        ground = record(GROUND, height_m=z_m)
+        rows = polar.sample(points, _NO_FLOATS, _NO_FLAGS, 0, 1, sifter.lens, ground, frames)
+        place_m = np.array([x_m, y_m, z_m, 1, 0, mount.columns * mount.rows / len(beams)], "f4")
+        image, nearest = _blank()
+        polar.paint(rows, place_m, sifter.lens, self._slope, image, nearest)
+        due: Floats = image[polar.GROUND :][:2] + image[polar.CAMERA_GROUND :][:2]
+        return due
+
+
+def _blank() -> tuple[Floats, Floats]:
+    image = np.zeros((len(polar.CHANNELS), polar.BEARINGS, polar.RINGS + 1), np.float32)
+    return image, np.full(polar.FINE, polar.NOTHING_M, np.float32)
+
+
+def _brightness(mount: Mount, colour: ArrayLike | None) -> float | None:
+    """A colour image's mean, from zero to one. Whole numbers run to 255."""
+    if colour is None or mount.kind != "depth":
+        return None
+    image = np.asarray(colour)
+    if image.ndim != 3 or image.dtype.kind not in "fiu" or image.size == 0:
+        raise InputError(f"Sensor {mount.name!r}: colour must be (rows, columns, 3) numbers.")
+    few = image[:: len(image) // 24 + 1, :: image.shape[1] // 24 + 1, :3]
+    mean = float(np.nan_to_num(few).mean())
+    return max(mean / 255 if image.dtype.kind != "f" or mean > 1 else mean, 0.0)

@@ -1,0 +1,110 @@
+"""One sensor's frames: how degraded they are, and what is left of them without the dust."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+
+from fleetfoot.arrays import Doubles, Flags, Floats, Records, record
+from fleetfoot.mapping.frames import Frame
+from fleetfoot.robot.derived import Mount, Robot
+from fleetfoot.uncertainty import sieve
+from fleetfoot.uncertainty.degradation import Gauge
+from fleetfoot.uncertainty.lens import GROUND, due_cells, lens_of
+from fleetfoot.uncertainty.survey import PAD, RING_M, RINGS, SECTORS, project, survey
+
+_STRIDES = np.array([1, 3, 7, 11, 13, 17, 23, 31, 43, 61, 83, 127, 251])
+"""Primes, so that thinning favours no ring or column."""
+_MEMORY_S = 0.4
+_DISTRUSTED_BEAMS = 13
+_RINGS_M = (np.arange(RINGS, dtype=np.float32) + 0.5) * np.float32(RING_M)
+
+
+@dataclass(frozen=True)
+class Sifted:
+    frame: Frame
+    """For the map: without echoes, nor no-returns that dust may have caused."""
+    echoes: Flags | None
+    """For each point as it came. None in clear air."""
+    frames: Floats
+    """(3, 3, 4), as `survey` takes them."""
+    ground: Records
+
+
+def stride_for(count: int, most: int) -> int:
+    return int(_STRIDES[min(np.searchsorted(_STRIDES, count / most), len(_STRIDES) - 1)])
+
+
+class Sifter:
+    SAVED = ("gauge", "images", "last_pose", "last_s", "lone", "hits")
+
+    def __init__(self, robot: Robot, mount: Mount) -> None:
+        self.mount, self.lens = mount, lens_of(robot, mount)
+        self._base_height_m = robot.shape.base_height_m
+        self._due = due_cells(robot, mount)
+        columns, rows = self._due.shape
+        self._owners = np.zeros((columns + 2 * PAD) * (rows + 2), np.int32)
+        sectors = np.arange(columns) * SECTORS // columns
+        self._due_by_sector = np.bincount(sectors, self._due.sum(axis=1), SECTORS)
+        # What share of the echoes in the body's band would fall at the height of the floor.
+        seen_m = _RINGS_M * min(mount.elevation_rad[1] - mount.elevation_rad[0], 1.0)
+        band_m = np.clip(seen_m, 0.1, self.lens["top_m"])
+        self._floor_shares = np.minimum((0.05 + 0.02 * _RINGS_M) / band_m, 1).astype(np.float32)
+        self.reset()
+
+    def reset(self) -> None:
+        columns, rows = self._due.shape
+        self.gauge = Gauge(self.mount.kind == "depth")
+        self.images = np.zeros((2, columns + 2 * PAD, rows + 2), np.float32)
+        self.last_pose, self.last_s = np.eye(4), -math.inf
+        self.lone = np.zeros((SECTORS, RINGS), np.float32)
+        """Returns a frame that no surface accounts for."""
+        self.hits = np.zeros((2, sieve.PLACES, sieve.PLACES), np.float32)
+
+    def sift(
+        self, t_s: float, frame: Frame, pose: Doubles, tilt: Doubles, brightness: float | None
+    ) -> Sifted:
+        """`tilt` is the ground's rise for each metre of x and y."""
+        odom_from_sensor, points = pose @ self.mount.body_from_sensor, frame.points_m
+        x_m, y_m, z_m = odom_from_sensor[:3, 3] - pose[:3, 3] + self._base_height_m * pose[:3, 2]
+        height_m = z_m - tilt[0] * x_m - tilt[1] * y_m
+        ground = record(GROUND, height_m=height_m, slope_x=tilt[0], slope_y=tilt[1])
+        last = np.linalg.solve(self.last_pose, odom_from_sensor)
+        frames = np.array([odom_from_sensor[:3], self.mount.body_from_sensor[:3], last[:3]], "f4")
+        elapsed_s = abs(t_s - self.last_s)
+        self.last_pose, self.last_s = odom_from_sensor, t_s
+
+        stride = stride_for(frame.beams, 1.7 * self._due.size)
+        self.images[1] = self.images[0]
+        counts = project(points, stride, self.lens, self.images[0], self._owners)
+        lone = np.zeros_like(self.lone)
+        tally, crowding = survey(
+            points, self.lens, ground, frames, self.images, self._owners, counts, self._due, lone
+        )
+        beams_a_cell = frame.beams / stride / self._due.size
+        self.gauge.update(elapsed_s, tally, self._due_by_sector * beams_a_cell, crowding, brightness)
+        # The survey reads one point a cell.
+        lone *= stride * counts.sum() / max(np.count_nonzero(self.images[0]), 1)
+        self.lone += (lone - self.lone) * (1 - math.exp(-elapsed_s / 0.15))
+        if not self.gauge.sees_dust:
+            return Sifted(frame, None, frames, ground)
+
+        self.hits *= math.exp(-elapsed_s / _MEMORY_S)
+        remembered = 1 / (1 - math.exp(-1 / (self.mount.rate_hz * _MEMORY_S)))
+        worth = sieve.hit_worth(np.maximum(self.lone, 0.7 * lone), remembered, self._floor_shares)
+        places = odom_from_sensor[:2, 3] / np.array(sieve.PLACE_M)[:, None]
+        corner = (places % sieve.PLACES + sieve.PLACES).astype(np.float32)
+        echoes = sieve.sieve(points, self.lens, ground, frames[0], corner, worth, self.hits)
+        kept = points.compress(~(echoes | self._distrusted(points, echoes)), axis=0)
+        share = max(1 - self.gauge.lost, 0.1)
+        return Sifted(Frame(kept, frame.beams, None, share), echoes, frames, ground)
+
+    def _distrusted(self, points: Floats, echoes: Flags) -> Flags | bool:
+        """A scanner reports a return lost in dust as open space. Beside a surface, it is not."""
+        if self.mount.kind != "scan":
+            return False
+        ranges_m = np.hypot(points[:, 0], points[:, 1])
+        limit_m = 0.9999 * self.mount.range_m[1]
+        beside: Flags = maximum_filter1d((ranges_m < limit_m) & ~echoes, _DISTRUSTED_BEAMS)
+        return beside & (ranges_m >= limit_m)
