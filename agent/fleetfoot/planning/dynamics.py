@@ -3,7 +3,7 @@
 import math
 
 from fleetfoot.arrays import f32, floats_named
-from fleetfoot.jit import inline
+from fleetfoot.jit import exact_inline, fma
 
 ZERO, HALF, ONE = f32(0), f32(0.5), f32(1)
 
@@ -23,7 +23,7 @@ PLANNED_BRAKING = 0.75
 """Plans use this share of the brakes, which leaves the rest for surprises."""
 
 
-@inline
+@exact_inline
 def toward(value: float, target: float, rise: float, fall: float) -> float:
     """Move toward a target, by at most `rise` away from zero or `fall` toward it."""
     up = rise if value >= ZERO else fall
@@ -31,13 +31,13 @@ def toward(value: float, target: float, rise: float, fall: float) -> float:
     return min(max(target, value - down), value + up)
 
 
-@inline
+@exact_inline
 def effective(command: float, dead: float) -> float:
     """The nearest command that is zero, or large enough to have an effect."""
     return math.copysign(max(abs(command), dead), command) if abs(command) > HALF * dead else ZERO
 
 
-@inline
+@exact_inline
 def next_command(
     last: float, wanted: float, lowest: float, highest: float, rise: float, fall: float, dead: float
 ) -> float:
@@ -51,32 +51,32 @@ def next_command(
     return math.copysign(dead, command) if command * wanted > ZERO else ZERO
 
 
-@inline
+@exact_inline
 def next_speed(speed: float, settled: float, share: float, rise: float, fall: float) -> float:
     """`share` is how much of the way to the settled speed the base goes in one step."""
     return toward(speed, speed + share * (settled - speed), rise, fall)
 
 
-@inline
+@exact_inline
 def turned(cos: float, sin: float, angle_rad: float) -> tuple[float, float]:
     """Rotate a heading by a small angle."""
     square = angle_rad * angle_rad
-    c = ONE - square * (HALF - square * f32(1 / 24))
-    s = angle_rad * (ONE - square * f32(1 / 6))
-    return cos * c - sin * s, sin * c + cos * s
+    c = fma(square, fma(square, f32(1 / 24), -HALF), ONE)
+    s = angle_rad * fma(square, f32(-1 / 6), ONE)
+    return fma(-sin, s, cos * c), fma(cos, s, sin * c)
 
 
-@inline
+@exact_inline
 def moved(
     x: float, y: float, cos: float, sin: float, ahead: float, left: float, turn_rad: float
 ) -> tuple[float, float, float, float]:
     """The pose after a short move given in the body frame, taken at the middle heading."""
     half = HALF * turn_rad
-    forward, sideways = ahead - half * left, left + half * ahead
+    forward, sideways = fma(-half, left, ahead), fma(half, ahead, left)
     next_cos, next_sin = turned(cos, sin, turn_rad)
     return (
-        x + cos * forward - sin * sideways,
-        y + sin * forward + cos * sideways,
+        fma(cos, forward, fma(-sin, sideways, x)),
+        fma(sin, forward, fma(cos, sideways, y)),
         next_cos,
         next_sin,
     )

@@ -9,21 +9,17 @@ import numpy as np
 
 from fleetfoot.arrays import Doubles, Floats, Ints
 from fleetfoot.errors import InputError
+from fleetfoot.planning.devices import devices_for
 from fleetfoot.planning.problem import Problem
+from fleetfoot.planning.processor import Shortlist, cheapest, drawn, rolled_out
 from fleetfoot.planning.pursuit import pursue
-from fleetfoot.planning.rollouts import LANES, STEPS, STOP_ROW, TERMS, TRACE, roll_out
-from fleetfoot.planning.sampling import (
-    add_sample,
-    blend,
-    draw,
-    lay_manoeuvres,
-    manoeuvres,
-    noise_pool,
-    shifted,
-)
+from fleetfoot.planning.rollouts import LANES, STEPS, TERMS, TRACE
+from fleetfoot.planning.sampling import Batch, blend, noise_tables, shifted
+from fleetfoot.planning.stage import Scene, scene_of
+from fleetfoot.settings import Settings
 
 CostTerm = Callable[[Doubles], Doubles]
-_WARM, _MANOEUVRES, _BRISK, _GENTLE = range(4)
+_WARM, _MANOEUVRES, _BRISK, _GENTLE, _PROPOSED = range(5)
 _GROUPS = (_WARM, _MANOEUVRES, _GENTLE, _BRISK, _WARM, _WARM, _WARM, _WARM)
 """What each block of samples varies. Further blocks repeat this, without the manoeuvres."""
 _SPREAD = 0.45
@@ -32,8 +28,7 @@ _EXPLORING = 5
 _REFINING = (0.4, 0.2, 0.08)
 _BLEND_BONUS_M = 0.004
 """The blend is steadier than any one sample, so it is kept unless clearly beaten."""
-_STILL = np.zeros((STEPS, 3), np.float32)
-_NO_TRACE = np.empty((0, 0, 0), np.float32)
+_PLAIN = Settings(device="cpu")
 
 
 @dataclass(frozen=True)
@@ -53,20 +48,23 @@ def load_terms(names: Sequence[str]) -> dict[str, CostTerm]:
 
 
 @cache
-def _blocks(count: int) -> tuple[Ints, Floats]:
+def _blocks(count: int, proposed: bool) -> tuple[Ints, Floats]:
     """Each block's group, and the spread of its noise."""
     groups = np.resize(np.array(_GROUPS, np.int32), count)
     groups[len(_GROUPS) + 1 :: len(_GROUPS)] = _WARM
-    return groups, np.where(groups == _WARM, _SPREAD, 0.5 * _SPREAD).astype(np.float32)
+    if proposed:
+        groups[4 :: len(_GROUPS)] = _PROPOSED
+    spreads = np.select([groups == _WARM, groups == _MANOEUVRES], [_SPREAD, 0], 0.5 * _SPREAD)
+    return groups, spreads.astype(np.float32)
 
 
 class Mppi:
     SAVED = ("sequence", "dt_s", "serial")
 
-    def __init__(self, seed: int, terms: dict[str, CostTerm]) -> None:
-        self._pool = noise_pool(seed)
-        self._manoeuvres = manoeuvres()
+    def __init__(self, seed: int, terms: dict[str, CostTerm], settings: Settings = _PLAIN) -> None:
+        self._noise = noise_tables(seed)
         self._terms = terms
+        self.devices = devices_for(settings.device, settings.threads, settings.samples)
         self.serial = 0
         self.forget()
 
@@ -74,63 +72,87 @@ class Mppi:
         self.sequence = np.zeros((STEPS, 3), np.float32)
         self.dt_s = 0.05
 
-    def solve(self, problem: Problem, elapsed_s: float, samples: int) -> Solution:
-        """Explore widely with most of the samples, then refine in narrowing rounds."""
-        dt_s = float(problem.scalars["dt_s"])
+    def solve(
+        self, problem: Problem, elapsed_s: float, samples: int, proposal: Floats | None = None
+    ) -> Solution:
+        """Explore widely with most of the samples, then refine in narrowing rounds.
+
+        `proposal` is a second path to try following, laid out as `problem.path`.
+        """
+        dt_s, scene = float(problem.scalars["dt_s"]), scene_of(problem, self._noise)
         warm = shifted(self.sequence, elapsed_s / self.dt_s, dt_s / self.dt_s)
-        pair = self.iterate(problem, warm, samples * _EXPLORING // 8)
+        batch = self._exploring(problem, warm, samples * _EXPLORING // 8, proposal)
+        pair = self._blended(scene, batch, self._search(problem, scene, batch))
         blocks = max(samples // (8 * LANES), 1)
         for spread in _REFINING[:-1] if samples >= 4 * LANES else ():
-            bases = np.repeat(pair[1:], blocks, axis=0)
-            noise = self._draw(problem, np.full(blocks, spread, np.float32))
-            pair = self._blended(problem, bases, noise, np.zeros(blocks, np.int32))
+            batch = self._refining(pair[1:], blocks, spread)
+            pair = self._blended(scene, batch, self._search(problem, scene, batch))
         # The mean of safe samples need not be safe, so it is rolled out beside the best of them.
-        bases = np.tile(pair, (blocks, 1, 1))
-        noise = self._draw(problem, np.full(len(bases), _REFINING[-1], np.float32))
-        trace = np.empty((len(TRACE), STEPS, noise.shape[1]), np.float32)
-        terms = self.costs(problem, bases, noise, trace)
+        batch = self._refining(pair, 2 * blocks, _REFINING[-1])
+        rival = 1 if blocks == 1 else self._search(problem, scene, batch).lanes[0] // LANES
+        finalists = np.array([0, rival], np.int32)
+        trace = np.empty((len(TRACE), STEPS, 2 * LANES), np.float32)
+        terms = self._terms_of(problem, scene, *drawn(scene, batch, finalists), trace)
         costs = terms.sum(axis=0)
         costs[0] -= _BLEND_BONUS_M
-        lane = int(costs.argmin())
-        self.sequence = np.zeros_like(warm)
-        add_sample(self.sequence, 1.0, bases, noise, lane, problem.model)
-        self.dt_s = dt_s
-        x_m, y_m, cos, sin = trace[:4, :, lane]
+        best = int(costs.argmin())
+        lane = np.array([finalists[best // LANES] * LANES + best % LANES], np.int32)
+        self.sequence, self.dt_s = self._blended(scene, batch, Shortlist(lane, costs))[1], dt_s
+        x_m, y_m, cos, sin = trace[:4, :, best]
         path = np.column_stack([x_m, y_m, np.arctan2(sin, cos)]) + np.append(problem.origin_m, 0)
         names = (*TERMS, *self._terms)
-        return Solution(self.sequence, path, dict(zip(names, terms[:, lane].tolist(), strict=True)))
+        return Solution(self.sequence, path, dict(zip(names, terms[:, best].tolist(), strict=True)))
 
     def iterate(self, problem: Problem, warm: Floats, samples: int) -> Floats:
         """One iteration round a warm start. Returns the weighted mean and the best sample."""
-        model, (groups, spreads) = problem.model, _blocks(max(-(-samples // LANES), _BRISK))
-        follow = (problem.scalars, model, problem.start, problem.path, problem.half_width_m)
-        bases = np.array([warm, _STILL, pursue(*follow, 1.0), pursue(*follow, 0.5)])[groups]
-        noise = self._draw(problem, spreads)
-        lay_manoeuvres(self._manoeuvres, model, noise)
-        return self._blended(problem, bases, noise, groups)
+        scene, batch = scene_of(problem, self._noise), self._exploring(problem, warm, samples, None)
+        return self._blended(scene, batch, self._search(problem, scene, batch))
 
-    def _blended(self, problem: Problem, bases: Floats, noise: Floats, groups: Ints) -> Floats:
-        shape = (len(TRACE), STEPS, noise.shape[1])
-        trace = np.empty(shape, np.float32) if self._terms else _NO_TRACE
-        costs = self.costs(problem, bases, noise, trace).sum(axis=0)
-        return blend(costs, int(costs.argmin()), bases, noise, groups, problem.model)
+    def costs(self, problem: Problem, bases: Floats, samples: Floats, trace: Floats) -> Floats:
+        """(terms, samples) for samples of the caller's own: the built-in terms, then the user's."""
+        return self._terms_of(problem, scene_of(problem, self._noise), bases, samples, trace)
 
-    def costs(self, problem: Problem, bases: Floats, noise: Floats, trace: Floats) -> Floats:
-        """(terms, samples): the built-in terms, then the user's."""
-        terms = np.empty((len(TERMS) + len(self._terms), noise.shape[1]), np.float32)
-        roll_out(
-            problem.scalars, problem.model, problem.start, problem.flight, problem.late, bases,
-            noise, problem.circles, problem.fields, problem.guidance, terms, trace,
-        )  # fmt: skip
-        if self._terms:
-            rollouts = trace.astype(np.float64)
-            rollouts[:2] += problem.origin_m[:, None, None]
-            for row, term in enumerate(self._terms.values(), len(TERMS)):
-                terms[row] = np.nan_to_num(term(rollouts), nan=1e6).clip(-1e6, 1e6)
-        return terms
-
-    def _draw(self, problem: Problem, spreads: Floats) -> Floats:
+    def _exploring(
+        self, problem: Problem, warm: Floats, samples: int, proposal: Floats | None
+    ) -> Batch:
+        body, width_m = (problem.scalars, problem.model, problem.start), problem.half_width_m
+        bases = np.zeros((_PROPOSED + 1, STEPS, 3), np.float32)
+        bases[_WARM] = warm
+        bases[_BRISK] = pursue(*body, problem.path, width_m, 1.0)
+        bases[_GENTLE] = pursue(*body, problem.path, width_m, 0.5)
+        if proposal is not None:
+            bases[_PROPOSED] = pursue(*body, proposal, width_m, 1.0)
         self.serial += 1
-        noise = np.empty((STOP_ROW + 1, len(spreads) * LANES), np.float32)
-        draw(self._pool, self.serial, problem.model, spreads, noise)
-        return noise
+        count = max(-(-samples // LANES), _BRISK)
+        return Batch(bases, *_blocks(count, proposal is not None), self.serial)
+
+    def _refining(self, bases: Floats, blocks: int, spread: float) -> Batch:
+        self.serial += 1
+        groups = np.arange(blocks, dtype=np.int32) % len(bases)
+        return Batch(bases, groups, np.full(blocks, spread, np.float32), self.serial)
+
+    def _search(self, problem: Problem, scene: Scene, batch: Batch) -> Shortlist:
+        if not self._terms:
+            return self.devices.search(scene, batch)
+        # Users' terms are Python, and read every rollout.
+        bases, samples = drawn(scene, batch, np.arange(len(batch.groups), dtype=np.int32))
+        trace = np.empty((len(TRACE), STEPS, samples.shape[1]), np.float32)
+        return cheapest(self._terms_of(problem, scene, bases, samples, trace).sum(axis=0), batch)
+
+    def _blended(self, scene: Scene, batch: Batch, chosen: Shortlist) -> Floats:
+        pair = np.empty((2, STEPS, 3), np.float32)
+        blend(scene.noise, scene.stage, *batch, *chosen, pair)
+        return pair
+
+    def _terms_of(
+        self, problem: Problem, scene: Scene, bases: Floats, samples: Floats, trace: Floats
+    ) -> Floats:
+        terms = rolled_out(scene, bases, samples, trace)
+        if not self._terms:
+            return terms
+        rollouts = trace.astype(np.float64)
+        rollouts[:2] += problem.origin_m[:, None, None]
+        terms = np.pad(terms, ((0, len(self._terms)), (0, 0)))
+        for row, term in enumerate(self._terms.values(), len(TERMS)):
+            terms[row] = np.nan_to_num(term(rollouts), nan=1e6).clip(-1e6, 1e6)
+        return terms

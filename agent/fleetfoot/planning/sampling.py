@@ -1,30 +1,54 @@
 """Which command sequences MPPI tries, and how it blends the good ones."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from fleetfoot.arrays import Floats, Ints, Records, f32
-from fleetfoot.jit import kernel
-from fleetfoot.planning.rollouts import KNOT_STEPS, LANES, STEPS, STOP_ROW, wanted_at
+from fleetfoot.arrays import Floats, Ints, Records, f32, u32
+from fleetfoot.jit import exact_inline, exact_kernel, fma, kernel
+from fleetfoot.planning.rollouts import KNOT_STEPS, LANES, STEPS, STOP_ROW, clamped, wanted_at
 
-POOL = 1 << 14
+SHORTLIST = 24
+"""So many of the cheapest samples are blended."""
+_POOL = 1 << 14
+NOISE = np.dtype(
+    [
+        ("pool", np.float32, _POOL + LANES),
+        ("widths", np.float32, (3, LANES)),
+        ("manoeuvres", np.float32, (STOP_ROW + 1, LANES)),
+    ]
+)
 _TEMPERATURE_M = 0.02
-_BLENDED = 24
 _VARIED = [(0, 0, 1), (1, 0, 0), (0, 1, 1), (1, 1, 1), (0, 0, 1), (1, 0, 1), (0, 1, 0), (1, 1, 1)]
 """Most lanes leave some axis alone: noise on a speed already at its limit only ever costs."""
-_WIDTHS = np.ascontiguousarray(
-    np.append(0, np.geomspace(0.06, 1, LANES - 1)) * np.resize(_VARIED, (LANES, 3)).T, np.float32
-)
-_NEVER = f32(STEPS)
+_NEVER = f32(1e3)
 
 
-def noise_pool(seed: int) -> Floats:
+class Batch(NamedTuple):
+    """One round of samples. Each follows from its number, so any processor can draw any of them."""
+
+    bases: Floats
+    """(groups, steps, 3) the sequences to vary."""
+    groups: Ints
+    """For each block of lanes, which of `bases` it varies."""
+    spreads: Floats
+    """For each block, the spread of its noise. A block with none holds the fixed manoeuvres."""
+    serial: int
+
+
+def noise_tables(seed: int) -> Records:
     """Gaussian numbers to take windows of. Drawing afresh would cost more than the rollouts."""
-    return np.random.default_rng(seed).standard_normal(POOL + LANES, np.float32)
+    noise = np.zeros(1, NOISE)
+    noise["pool"] = np.random.default_rng(seed).standard_normal(_POOL + LANES, np.float32)
+    noise["widths"] = (
+        np.append(0, np.geomspace(0.06, 1, LANES - 1)) * np.resize(_VARIED, (LANES, 3)).T
+    )
+    noise["manoeuvres"] = _manoeuvres()
+    return noise
 
 
-def manoeuvres() -> Floats:
+def _manoeuvres() -> Floats:
     """One block of samples, in shares of each axis's range, that noise would rarely find."""
     rows: list[tuple[int, tuple[float, ...], tuple[float, ...], int]] = [
         (0, (0, 0, 0), (0, 0, 0), 0)
@@ -52,85 +76,106 @@ def manoeuvres() -> Floats:
     return samples
 
 
-@kernel
-def draw(pool: Floats, serial: int, model: Records, spreads: Floats, samples: Floats) -> None:
-    """Fill one block of `samples` for each of `spreads`. Lane 0 of a block is left unvaried.
+@exact_inline
+def _window(serial: int, block: int, row: int) -> int:
+    """Where in the pool a row's noise begins: SplitMix64 of the three numbers."""
+    mixed = np.uint64(serial * 65536 + block) * np.uint64(32) + np.uint64(row + 1)
+    mixed *= np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return u32((mixed >> np.uint64(40)) % np.uint64(_POOL))
+
+
+@exact_inline
+def sampled(
+    noise: Records, axis: Records, serial: int, spread: float, block: int, row: int, k: int
+) -> float:
+    """One row of lane `k` in a block. Lane 0 is left unvaried.
 
     Widths differ from lane to lane, part of the noise lasts the whole horizon, and every eighth
     lane stops on the way.
     """
-    state = np.uint64(serial) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
-    offsets = np.empty(STOP_ROW + 4, np.int64)
-    for block in range(len(spreads)):
-        for i in range(len(offsets)):
-            state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-            offsets[i] = np.int64(state >> np.uint64(40)) % POOL
-        for row in range(STOP_ROW):
-            axis = model[row % 3]
-            scale = f32(spreads[block] * max(axis.highest, -axis.lowest))
-            own, lasting = pool[offsets[row] :], pool[offsets[STOP_ROW + row % 3] :]
-            target = samples[row, block * LANES :]
-            for k in range(LANES):
-                target[k] = scale * _WIDTHS[row % 3, k] * (own[k] + f32(0.6) * lasting[k])
-        own, target = pool[offsets[-1] :], samples[STOP_ROW, block * LANES :]
-        for k in range(LANES):
-            target[k] = f32(36) + f32(14) * own[k] if k % 8 == 3 else _NEVER
+    if spread == 0:
+        share: float = noise.manoeuvres[row, k]
+        return share if row == STOP_ROW else share * (axis.highest if share > 0 else -axis.lowest)
+    own = noise.pool[_window(serial, block, row) + k]
+    if row == STOP_ROW:
+        return fma(f32(14), own, f32(36)) if k % 8 == 3 else _NEVER
+    lasting = noise.pool[_window(serial, block, STOP_ROW + 1 + row % 3) + k]
+    scale = spread * max(axis.highest, -axis.lowest)
+    return f32(scale * noise.widths[row % 3, k] * fma(f32(0.6), lasting, own))
 
 
-@kernel
-def add_sample(
-    sequence: Floats, weight: float, bases: Floats, samples: Floats, lane: int, model: Records
+@exact_kernel
+def draw(
+    noises: Records, stages: Records, serial: int, spreads: Floats, blocks: Ints, samples: Floats
 ) -> None:
-    """Add one lane's wanted twists, times a weight, to a sequence."""
-    for knot in range(len(KNOT_STEPS) - 1):
-        first, last = KNOT_STEPS[knot], KNOT_STEPS[knot + 1]
-        for axis in range(3):
-            before, after = samples[3 * knot + axis, lane], samples[3 * knot + 3 + axis, lane]
-            for step in range(first, last):
-                wanted = wanted_at(
-                    bases[lane // LANES, step, axis], before, after,
-                    f32((step - first) / (last - first)), step < samples[STOP_ROW, lane],
-                )  # fmt: skip
-                sequence[step, axis] += weight * min(
-                    max(wanted, model[axis].lowest), model[axis].highest
-                )
+    """Fill `samples`, (STOP_ROW + 1, lanes), with the given blocks of a batch, side by side."""
+    noise = noises[0]
+    for i in range(len(blocks)):
+        block, spread = blocks[i], spreads[blocks[i]]
+        for row in range(STOP_ROW + 1):
+            axis = stages[0].axes[row % 3]
+            for k in range(LANES):
+                value = sampled(noise, axis, serial, spread, block, row, k)
+                samples[row, u32(i * LANES) + k] = value
 
 
-@kernel
-def blend(
-    costs: Floats, best: int, bases: Floats, samples: Floats, groups: Ints, model: Records
-) -> Floats:
-    """Two sequences: the weighted mean of the samples in the best one's group, and the best itself.
+@exact_kernel
+def shortlist(costs: Floats, groups: Ints, lanes: Ints, least: Floats) -> None:
+    """Fill in the cheapest lanes of the cheapest lane's group, and their costs, cheapest first.
 
     Groups vary different bases, and the mean of two ways round a pillar goes through it.
     """
-    lanes, weights = np.empty(_BLENDED, np.int64), np.zeros(_BLENDED)
-    lightest, total = 0, 0.0
+    best = 0
     for lane in range(len(costs)):
-        excess = (costs[lane] - costs[best]) / _TEMPERATURE_M
-        if excess > 4 or groups[lane // LANES] != groups[best // LANES]:
-            continue
-        if math.exp(-excess) > weights[lightest]:
-            total += math.exp(-excess) - weights[lightest]
-            lanes[lightest], weights[lightest] = lane, math.exp(-excess)
-            for i in range(_BLENDED):
-                lightest = i if weights[i] < weights[lightest] else lightest
-    result = np.zeros((2, STEPS, 3), np.float32)
-    for i in range(_BLENDED):
-        if weights[i] > 0:
-            add_sample(result[0], weights[i] / total, bases, samples, lanes[i], model)
-    add_sample(result[1], 1.0, bases, samples, best, model)
-    return result
+        best = lane if costs[lane] < costs[best] else best
+    for place in range(SHORTLIST):
+        lanes[place], least[place] = best, np.inf
+    for lane in range(len(costs)):
+        place = SHORTLIST - 1
+        if costs[lane] < least[place] and groups[lane // LANES] == groups[best // LANES]:
+            while place > 0 and costs[lane] < least[place - 1]:
+                lanes[place], least[place] = lanes[place - 1], least[place - 1]
+                place -= 1
+            lanes[place], least[place] = lane, costs[lane]
 
 
-@kernel
-def lay_manoeuvres(shares: Floats, model: Records, samples: Floats) -> None:
-    """Scale `manoeuvres()` to the model's ranges, into the second block of `samples`."""
-    for row in range(STOP_ROW + 1):
-        lowest, highest = model[row % 3].lowest, model[row % 3].highest
-        for k in range(LANES):
-            scale = 1.0 if row == STOP_ROW else highest if shares[row, k] > 0 else -lowest
-            samples[row, LANES + k] = scale * shares[row, k]
+@exact_kernel
+def blend(
+    noises: Records,
+    stages: Records,
+    bases: Floats,
+    groups: Ints,
+    spreads: Floats,
+    serial: int,
+    lanes: Ints,
+    costs: Floats,
+    pair: Floats,
+) -> None:
+    """Fill `pair` with the twists wanted by a shortlist's weighted mean, and by its best."""
+    noise, stage, total = noises[0], stages[0], 0.0
+    for i in range(len(lanes)):
+        excess = (costs[i] - costs[0]) / _TEMPERATURE_M if i else 0.0
+        if not excess <= 4:
+            break
+        weight, block, k = math.exp(-excess), lanes[i] // LANES, lanes[i] % LANES
+        total += weight
+        base, spread, share = bases[groups[block]], spreads[block], f32(weight / total)
+        stop = sampled(noise, stage.axes[0], serial, spread, block, STOP_ROW, k)
+        for j in range(3):
+            axis, knot, before, after = stage.axes[j], -1, f32(0), f32(0)
+            for step in range(stage.step_count):
+                at = stage.steps[step]
+                if at.knot != knot:
+                    knot = at.knot
+                    before = sampled(noise, axis, serial, spread, block, 3 * knot + j, k)
+                    after = sampled(noise, axis, serial, spread, block, 3 * knot + 3 + j, k)
+                wanted = wanted_at(base[step, j], before, after, at.share, f32(step) < stop)
+                wanted = clamped(wanted, axis.lowest, axis.highest)
+                if i == 0:
+                    pair[0, step, j] = pair[1, step, j] = wanted
+                pair[0, step, j] += share * (wanted - pair[0, step, j])
 
 
 @kernel

@@ -4,7 +4,7 @@ import ast
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from types import CodeType, FrameType
+from types import CodeType, FrameType, FunctionType
 
 import fleetfoot
 from fleetfoot.jit import KERNELS
@@ -65,8 +65,9 @@ def _functions_run(robot: Robot) -> set[Function]:
     while waiting:
         function = waiting.pop()
         for name in function.__code__.co_names:
-            callee = getattr(function.__globals__.get(name), "py_func", None)
-            if callee is not None and callee.__code__ not in called:
+            callee = function.__globals__.get(name)
+            callee = getattr(callee, "py_func", callee)
+            if isinstance(callee, FunctionType) and callee.__code__ not in called:
                 called.add(callee.__code__)
                 waiting.append(callee)
     return {(code.co_filename, code.co_name) for code in called}

@@ -1,0 +1,171 @@
+"""The CUDA kernels: a thread draws and rolls out one sample, and the device shortlists them."""
+
+import numpy as np
+from numba import cuda
+
+from fleetfoot.arrays import Floats, Ints, Records, f32, u32
+from fleetfoot.jit import exact_inline, fma
+from fleetfoot.mapping.cells import CELLS
+from fleetfoot.mapping.clearance import STRIDE
+from fleetfoot.planning.dynamics import ONE, ZERO
+from fleetfoot.planning.rollouts import (
+    GAIT_STEPS,
+    LANES,
+    MOVER_STEPS,
+    STOP_ROW,
+    Pose,
+    advanced,
+    bounded,
+    circle_cell,
+    commanded,
+    followed,
+    gait_cost,
+    guidance_at,
+    guidance_cells,
+    in_fine_cells,
+    mover_cost,
+    nearness,
+    progress_costs,
+    room_costs,
+    wanted_at,
+)
+from fleetfoot.planning.sampling import NOISE, SHORTLIST, sampled
+from fleetfoot.planning.stage import CIRCLE_RUN, MOST_STEPS, STAGE
+
+TEAM = 64
+"""Threads in a CUDA block. Small teams spread a small batch over more of the chip's caches."""
+MOST_TEAMS = 1024
+MOST_BLOCKS = MOST_TEAMS * TEAM // LANES
+_MOST_GROUPS = 5
+SCENE = np.dtype(
+    [
+        ("stage", STAGE),
+        ("noise", NOISE),
+        ("guidance", np.float32, 3 * CELLS * CELLS),
+        ("fields", np.uint8, 2 * STRIDE * STRIDE),
+    ]
+)
+BATCH = np.dtype(
+    [
+        ("serial", np.int64),
+        ("groups", np.int32, MOST_BLOCKS),
+        ("spreads", np.float32, MOST_BLOCKS),
+        ("bases", np.float32, (_MOST_GROUPS, MOST_STEPS, 3)),
+    ]
+)
+LISTS = np.dtype([(name, np.int32, (SHORTLIST, MOST_TEAMS)) for name in ("lanes", "orders")])
+"""Each team's cheapest samples, with their costs as `ordered` gives them."""
+_ROWS = STOP_ROW + 1
+_LAST = np.iinfo(np.int32).max
+
+
+@exact_inline
+def ordered(bits: int) -> int:
+    """Turns a float's bits into an integer that sorts as the float does, and back again."""
+    return bits ^ ((bits >> 31) & _LAST)
+
+
+@exact_inline
+def _driven(
+    stage: Records, base: Floats, knots: Floats, i: int, step: int, state: tuple[float, ...]
+) -> tuple[float, float, float]:
+    """`state` is the axis's command and speed, and the smoothness cost so far."""
+    command, speed, cost = state
+    if step < stage.late[i]:
+        return command, stage.flight[u32(step), i], cost
+    own = u32(step - stage.late[i])
+    axis, at = stage.axes[i], stage.steps[own]
+    before, after = knots[u32(3 * at.knot + i)], knots[u32(3 * at.knot + 3 + i)]
+    wanted = wanted_at(base[own, i], before, after, at.share, f32(own) < knots[STOP_ROW])
+    command, cost = commanded(axis, wanted, command, cost)
+    return command, followed(axis, command, speed), cost
+
+
+@exact_inline
+def _room(scene: Records, strict: bool, pose: Pose) -> float:
+    stage, layer, room = scene.stage, u32(strict * STRIDE * STRIDE), np.int32(255)
+    x, y = in_fine_cells(pose[0]), in_fine_cells(pose[1])
+    for first in range(0, stage.circle_count, CIRCLE_RUN):
+        # A fixed count unrolls, so that the thread waits for memory once and not for each circle.
+        for j in range(CIRCLE_RUN):
+            circle = stage.circles[u32(first + j)]
+            level = scene.fields[u32(layer + circle_cell(x, y, pose[2], pose[3], circle))]
+            room = min(room, np.int32(level - circle.radius))
+    return f32(room)
+
+
+@exact_inline
+def sample_cost(scene: Records, batch: Records, lane: int, knots: Floats) -> float:
+    """The total that `lanes.roll_out` gives this sample, summed in the same order."""
+    stage, block, k = scene.stage, u32(lane // LANES), u32(lane % LANES)
+    p, base, spread = stage.scalars, batch.bases[batch.groups[block]], batch.spreads[block]
+    for row in range(_ROWS):
+        knots[row] = sampled(scene.noise, stage.axes[row % 3], batch.serial, spread, block, row, k)
+    pose, alive = (p.x_m, p.y_m, p.cos, p.sin), ONE
+    ahead, left, yaw = stage.axes[0].command, stage.axes[1].command, stage.axes[2].command
+    vx, vy, wz = stage.axes[0].speed, stage.axes[1].speed, stage.axes[2].speed
+    goal = heading = clearance = smoothness = gait = collision = movers = ZERO
+    for step in range(stage.step_count):
+        at = stage.steps[u32(step)]
+        ahead, vx, smoothness = _driven(stage, base, knots, 0, step, (ahead, vx, smoothness))
+        if stage.sidesteps:
+            left, vy, smoothness = _driven(stage, base, knots, 1, step, (left, vy, smoothness))
+        yaw, wz, smoothness = _driven(stage, base, knots, 2, step, (yaw, wz, smoothness))
+        speeds = vx, vy, wz
+        pose = advanced(pose, speeds, p.dt_s * alive)
+        if step % GAIT_STEPS == 1:
+            gait += gait_cost(p, speeds, alive)
+        strict = f32(step) < p.strict_steps
+        margin_m = p.strict_margin_m if strict else p.margin_m
+        cost, broken = room_costs(p, _room(scene, strict, pose), margin_m, speeds, alive)
+        clearance, collision = clearance + cost, fma(broken, at.penalty, collision)
+        alive -= broken
+        if stage.mover_count and step % MOVER_STEPS == 1:
+            near, after_s = ZERO, f32(step + 1) * p.dt_s
+            for j in range(stage.mover_count):
+                near += nearness(stage.hull, stage.movers[j], after_s, pose)
+            movers += mover_cost(p, near, speeds)
+        if at.progress_weight > 0:
+            corner, nose = guidance_cells(p, pose)
+            gained, astray = progress_costs(p, pose, guidance_at(scene.guidance, corner, nose))
+            goal, heading = (
+                goal + at.progress_weight * gained,
+                heading + at.progress_weight * astray,
+            )
+    return goal + heading + clearance + smoothness + gait + collision + bounded(movers)
+
+
+def roll_out(scenes: Records, batches: Records, lists: Records) -> None:
+    """Cost one sample a thread, and list each team's cheapest."""
+    knots, orders = cuda.local.array(_ROWS, np.float32), cuda.shared.array(TEAM, np.int32)
+    lane, own, team = cuda.grid(1), cuda.threadIdx.x, cuda.blockIdx.x
+    cost = np.float32(sample_cost(scenes[0], batches[0], lane, knots))
+    orders[own] = ordered(cost.view(np.int32))
+    cuda.syncthreads()
+    place = 0
+    for other in range(TEAM):
+        place += orders[other] < orders[own] or (orders[other] == orders[own] and other < own)
+    if place < SHORTLIST:
+        lists[0]["lanes"][place, team], lists[0]["orders"][place, team] = lane, orders[own]
+
+
+def merge(batches: Records, lists: Records, result: Ints) -> None:
+    """Merge the lists, one thread to each. `result` is (2, SHORTLIST): lanes, and costs' bits."""
+    least, winners = cuda.shared.array(SHORTLIST, np.int32), cuda.shared.array(SHORTLIST, np.int32)
+    team, groups = cuda.threadIdx.x, batches[0]["groups"]
+    for place in range(team, SHORTLIST, cuda.blockDim.x):
+        least[place] = winners[place] = _LAST
+    taken, head = 0, lists[0]["orders"][0, team]
+    cuda.syncthreads()
+    for place in range(SHORTLIST):
+        cuda.atomic.min(least, place, head)
+        cuda.syncthreads()
+        if head == least[place]:
+            cuda.atomic.min(winners, place, team)
+        cuda.syncthreads()
+        if team == winners[place]:
+            result[0, place], result[1, place] = lists[0]["lanes"][taken, team], ordered(head)
+            taken += 1
+            head = lists[0]["orders"][min(taken, SHORTLIST - 1), team]
+        elif place == 0 and groups[team * TEAM // LANES] != groups[winners[0] * TEAM // LANES]:
+            head = _LAST
