@@ -31,6 +31,10 @@ class Leg:
         self._blocked_at: Point | None = None
         self._inside_s = self._hopeless_s = 0.0
 
+    @property
+    def ahead(self) -> list[Point]:
+        return [*self._way.ahead, (self._end.x_m, self._end.y_m)]
+
     def errors(self, pose: Placement) -> tuple[float, float | None]:
         """In metres and radians."""
         end = self._end

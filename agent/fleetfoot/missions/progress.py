@@ -47,23 +47,19 @@ class Course:
         """From `start` through every stop, and home."""
         return _leg_m(start, self._stops[0]) + self._beyond_m[0] + self._return_m
 
-    def onward_m(self, here: Point, index: int) -> float:
-        """Home by way of this stop and the rest. Infinite unless the mission ends there."""
+    def onward_m(self, here: Point, ahead: list[Point], index: int) -> float:
+        """Home by the rest of this leg and the later stops. Infinite unless they end there."""
         if not self._closed:
             return math.inf
-        return _leg_m(here, self._stops[index], joined=True) + self._beyond_m[index]
+        return _along_m(here, ahead) + self._beyond_m[index]
 
-    def onward(self, here: Point, index: int) -> list[Point]:
-        first, *rest = self._stops[index:]
-        later = (point for stop in rest for point in (*stop.path, stop.position))
-        return [*_from_nearest(here, first), *later]
+    def beyond(self, index: int) -> list[Point]:
+        return [point for stop in self._stops[index + 1 :] for point in (*stop.path, stop.position)]
 
 
-def _from_nearest(here: Point, stop: Stop) -> list[Point]:
-    points = [*stop.path, stop.position]
-    return points[min(range(len(points)), key=lambda i: math.dist(here, points[i])) :]
+def _leg_m(start: Point, stop: Stop) -> float:
+    return _along_m(start, [*stop.path, stop.position])
 
 
-def _leg_m(start: Point, stop: Stop, *, joined: bool = False) -> float:
-    points = _from_nearest(start, stop) if joined else [*stop.path, stop.position]
+def _along_m(start: Point, points: list[Point]) -> float:
     return _DETOUR * math.dist(start, points[0]) + length_m(points)

@@ -19,6 +19,7 @@ from fleetfoot.site.fix import Fix
 from fleetfoot.site.planar import Placement
 
 LEVEL_DEG = 5.0
+_LINK_LOST = "the link to the operator was lost"
 _LEAST_LAP_S = 5.0
 _HOME_TOLERANCE_M = 0.3
 _BATTERY_PERIOD_S = 1.0
@@ -139,22 +140,20 @@ class Runner:
             return
         self.progress.elapsed_s += dt_s
         if not facts.linked and self.mission.when_link_lost == "hold":
-            return self.pause("the link to the operator was lost")
-        if not facts.fix.usable:
+            self.pause(_LINK_LOST)
+        elif not facts.fix.usable:
             self.state, self.reason = "holding", facts.fix.reason
             self._unfixed_s += dt_s
             if self._unfixed_s > HOLD_PATIENCE_S:
                 self.pause(facts.fix.reason)
-            return None
-        self._unfixed_s, pose = 0.0, _pose(facts.fix)
-        self._note_motion(dt_s, pose[:2], facts)
-        before = self._retreat
-        self._heed_rules(now_s, facts)
-        if self._retreat is not None:
-            self._fall_back(dt_s, pose, facts, fresh=self._retreat is not before)
-        elif self.under_way:
-            self._advance(dt_s, pose, facts)
-        return None
+        else:
+            self._unfixed_s, pose = 0.0, _pose(facts.fix)
+            self._note_motion(dt_s, pose[:2], facts)
+            self._heed_rules(now_s, facts)
+            if self._retreat is not None:
+                self._fall_back(*self._retreat, dt_s, pose, facts)
+            elif self.under_way:
+                self._advance(dt_s, pose, facts)
 
     def _set_off(self, now_s: float, facts: Facts) -> None:
         self._here = _pose(facts.fix)[:2]
@@ -197,7 +196,7 @@ class Runner:
             self._heed_battery()
         if self._retreat is None:
             if self.under_way and not facts.linked and mission.when_link_lost == "retrace":
-                self._turn_back("link", "the link to the operator was lost", back[::-1])
+                self._turn_back("link", _LINK_LOST, back[::-1])
         elif self._retreat[0] == "link" and facts.linked:
             self.pause("the link is back")
 
@@ -207,10 +206,11 @@ class Runner:
             if why := self.vitals.too_low(rule, 0.0, "standing"):
                 self.pause(why.partition(", and")[0] + f", and the reserve is {rule.reserve:.0%}")
             return
-        onward_m = self._course.onward_m(self._here, self.progress.index)
+        ahead, index = self._leg.ahead, self.progress.index
+        onward_m = self._course.onward_m(self._here, ahead, index)
         home_m = min(self._trail.length_m, onward_m)
         if why := self.vitals.too_low(rule, self._time_s(home_m), "the way home"):
-            onward = self._course.onward(self._here, self.progress.index)
+            onward = [*ahead, *self._course.beyond(index)]
             way = onward if home_m == onward_m else self._trail.points[::-1]
             self._turn_back("battery", why, [*way, self.progress.home])
 
@@ -218,11 +218,11 @@ class Runner:
         self._retreat = cause, why, Leg(way[-1], None, _HOME_TOLERANCE_M, way[:-1])
         self._tell("returning", f"turning {'for home' if cause == 'battery' else 'back'}: {why}")
 
-    def _fall_back(self, dt_s: float, pose: Placement, facts: Facts, fresh: bool) -> None:
-        assert self._retreat is not None
-        cause, why, leg = self._retreat
+    def _fall_back(
+        self, cause: Retreat, why: str, leg: Leg, dt_s: float, pose: Placement, facts: Facts
+    ) -> None:
         self.state, self.reason = "returning", why
-        if leg.step(dt_s, pose, "driving" if fresh else facts.state, facts.reason, facts.at_rest):
+        if leg.step(dt_s, pose, facts.state, facts.reason, facts.at_rest):
             if cause == "battery":
                 self.abort(f"came home: {why}")
             else:

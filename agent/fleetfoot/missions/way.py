@@ -26,27 +26,27 @@ class Way:
     def __init__(self, path: Sequence[Point] = (), taken_m: float = 1.5) -> None:
         """The path's end is not a waypoint. One that is blocked within `taken_m` is given up."""
         self._taken_m = taken_m
-        self._ahead: deque[Point] = deque()
+        self.ahead: deque[Point] = deque()
         if len(set(corners := simplified(path, _STRAY_M))) > 1:
             spots = shapely.get_coordinates(shapely.LineString(corners).segmentize(_SPACING_M))
-            self._ahead.extend((x, y) for x, y in spots[:-1].tolist())
+            self.ahead.extend((x, y) for x, y in spots[:-1].tolist())
 
     @property
     def next(self) -> Point | None:
-        return self._ahead[0] if self._ahead else None
+        return self.ahead[0] if self.ahead else None
 
     def advance(self, here: Point, state: str = "driving") -> None:
         """Drop what is passed, and a waypoint that the planner's `state` shows to be occupied."""
         reach_m = {"unreachable": math.inf, "blocked": self._taken_m}.get(state, PASSED_M)
-        while self._ahead and math.dist(here, self._ahead[0]) < reach_m:
-            self._ahead.popleft()
+        while self.ahead and math.dist(here, self.ahead[0]) < reach_m:
+            self.ahead.popleft()
             reach_m = PASSED_M
 
     def rejoin(self, here: Point, spots: int) -> None:
         """Skip ahead to the nearest of the next few, for a robot that was moved by hand."""
-        near = [math.dist(here, spot) for spot in list(self._ahead)[:spots]]
+        near = [math.dist(here, spot) for spot in list(self.ahead)[:spots]]
         for _ in range(next((i for i, far_m in enumerate(near) if far_m < min(near) + 0.3), 0)):
-            self._ahead.popleft()
+            self.ahead.popleft()
 
 
 class Trail:
