@@ -90,7 +90,19 @@ def parse_mission(content: bytes, source: str) -> Mission:
 
 
 def mission_toml(mission: Mission) -> bytes:
-    return msgspec.toml.encode(mission)
+    """Values are written as JSON, which TOML reads, so that a path stays on one line."""
+    top = msgspec.to_builtins(mission)
+    tables = [(f"[{key}]", top.pop(key)) for key in ("battery", "heat") if key in top]
+    tables += [("[[stops]]", stop) for stop in top.pop("stops")]
+    blocks = [_lines(top), *(f"{head}\n{_lines(table)}" for head, table in tables)]
+    return "\n".join(blocks).encode()
+
+
+def _lines(table: dict[str, object]) -> str:
+    # JSON alone lets DEL through unescaped.
+    values = (msgspec.json.format(msgspec.json.encode(value), indent=0) for value in table.values())
+    texts = (value.decode().replace("\x7f", r"\u007f") for value in values)
+    return "".join(f"{key} = {text}\n" for key, text in zip(table, texts, strict=True))
 
 
 def length_m(path: "tuple[Point, ...] | list[Point]") -> float:

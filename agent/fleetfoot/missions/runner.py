@@ -52,7 +52,7 @@ class Runner:
         self.state: State = "paused"
         self.reason = ""
         self.vitals = vitals or Vitals()
-        self._top_mps = min(top_mps, self.mission.speed or math.inf)
+        self.top_mps = min(top_mps, self.mission.speed or math.inf)
         self._course = Course(self.mission, progress.home)
         self._trail = Trail(progress.trail)
         self._news: list[Event | Report] = []
@@ -60,7 +60,7 @@ class Runner:
         self._retreat: tuple[Retreat, str, Leg] | None = None
         self._slowed: str | None = None
         self._level_crumbs = 0
-        self._driven_m, self._driven_s = _PRIOR_PACE * self._top_mps * _PRIOR_S, _PRIOR_S
+        self._driven_m, self._driven_s = _PRIOR_PACE * self.top_mps * _PRIOR_S, _PRIOR_S
         self._stepped_s = self._unfixed_s = self._battery_due_s = 0.0
         self._here = progress.home
         self._restored = progress.elapsed_s > 0
@@ -102,7 +102,7 @@ class Runner:
 
     @property
     def speed_mps(self) -> float:
-        return self._top_mps * (0.5 if self._slowed else 1.0)
+        return self.top_mps * (0.5 if self._slowed else 1.0)
 
     def take_news(self) -> list[Event | Report]:
         """What has happened since the last call, in order. A report comes as each lap ends."""

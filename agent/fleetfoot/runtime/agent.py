@@ -16,6 +16,12 @@ import uvloop
 from fleetfoot.link.server import LinkServer
 from fleetfoot.navigator import Navigator
 from fleetfoot.robot.derived import Robot
+from fleetfoot.runtime.archive import Archive
+from fleetfoot.runtime.disk import Disk
+from fleetfoot.runtime.office import Office
+from fleetfoot.runtime.rounds import Rounds
+from fleetfoot.runtime.siting import Siting
+from fleetfoot.runtime.watch import Watch
 from fleetfoot.runtime.backoff import keep_running
 from fleetfoot.runtime.binding import Binding
 from fleetfoot.runtime.children import Child
@@ -51,7 +57,9 @@ def run(config: Path, *, children: bool = True, shadow: bool = False) -> None:
     deployment = load_deployment(config)
     robot, link, (base_kind, base_options), resolved = checked_parts(deployment, str(config))
     with ExitStack() as stack:
-        latch = stack.enter_context(closing(Latch(Path(deployment.state_dir))))
+        state_dir = Path(deployment.state_dir)
+        latch = stack.enter_context(closing(Latch(state_dir)))
+        archive = Archive(state_dir)
         folder = stack.enter_context(claim(deployment.name))
         for module, needed in (("guard", not shadow), ("recorder", deployment.recorder.enabled)):
             if children and needed:
@@ -64,10 +72,12 @@ def run(config: Path, *, children: bool = True, shadow: bool = False) -> None:
         outlet = (ShadowOutlet if shadow else Outlet)(base, folder, metrics)
         if isinstance(outlet, ShadowOutlet):
             intake.on_driven = outlet.driven
-        control = Control(
-            intake, worker, outlet, latch, deployment.max_speed, deployment.settings.samples
-        )
-        desk = Desk(deployment.name, control, Binding(control, link))
+        siting, samples = Siting(deployment.name), deployment.settings.samples
+        control = Control(intake, worker, outlet, latch, siting, deployment.max_speed, samples)
+        disk, watch = stack.enter_context(closing(Disk())), Watch(deployment.max_speed)
+        worker.after_cycle = watch.after_cycle
+        office = Office(control, Rounds(control, state_dir, disk), archive, disk, watch)
+        desk = Desk(deployment.name, control, Binding(control, link), office)
         if link:
             link.start()
             stack.callback(link.close)
@@ -105,8 +115,12 @@ async def _serve(
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             loop.add_signal_handler(number, leave.set)
 
+    def accept(planned: Planned) -> None:
+        control.accept(planned)
+        desk.office.planned()
+
     def hand_over(planned: Planned) -> None:
-        loop.call_soon_threadsafe(control.accept, planned)
+        loop.call_soon_threadsafe(accept, planned)
         metrics.planning.observe(planned.duration_s)
 
     def failed(why: str) -> None:
@@ -120,6 +134,7 @@ async def _serve(
         deployment.link,
         state_dir=state_dir,
         log_dir=deployment.recorder.log_dir(state_dir),
+        office=desk.office,
         on_refusal=metrics.count_refusal,
     ):
         jobs = [
@@ -127,6 +142,7 @@ async def _serve(
             _command(control, desk.binding, worker, notifier, metrics),
             _report(control, desk, notifier, metrics),
             _run_drivers(control, base, sensors),
+            desk.office.premises.matching.run(),
         ]
         tasks = [loop.create_task(job) for job in jobs]
         planning.start()

@@ -2,19 +2,20 @@
 
 import math
 import time
+from collections.abc import Callable
 
 from fleetfoot.command import Twist
-from fleetfoot.link.status import GoalState
 from fleetfoot.robot.derived import Motion, Robot
+from fleetfoot.runtime.goals import Goals
 from fleetfoot.runtime.intake import Intake
 from fleetfoot.runtime.journal import robot_change
-from fleetfoot.runtime.journal_records import SetCaution, SetGoal, SetRobot, SetSpeedLimit
+from fleetfoot.runtime.journal_records import SetCaution, SetRobot, SetSpeedLimit
 from fleetfoot.runtime.latch import Latch
 from fleetfoot.runtime.outlet import Outlet
-from fleetfoot.runtime.waypoints import Waypoints
+from fleetfoot.runtime.siting import Siting
 from fleetfoot.runtime.worker import Orders, Planned, Worker
 from fleetfoot.safety.faults import RESPONSE, Fault, Response
-from fleetfoot.safety.gate import GUARD_ACTS_S, Decision, Gate
+from fleetfoot.safety.gate import GUARD_ACTS_S, HOLD_PATIENCE_S, Decision, Gate
 from fleetfoot.safety.governor import Governor
 from fleetfoot.safety.limiter import STILL
 from fleetfoot.safety.motion import POSE_STALE_S, FollowWatch, Stance, fall
@@ -36,6 +37,7 @@ class Control:
         worker: Worker,
         outlet: Outlet,
         latch: Latch,
+        siting: Siting,
         max_speed_mps: float,
         samples: int,
     ) -> None:
@@ -43,14 +45,13 @@ class Control:
         self._max_speed_mps, self._samples = max_speed_mps, samples
         self.gate = Gate(motion, max_speed_mps, now_s)
         self._fit(motion)
-        self.intake, self.outlet = intake, outlet
+        self.intake, self.outlet, self.siting = intake, outlet, siting
         self.decision = Decision("silent", STILL, "disarmed", "starting")
         self.planned: Planned | None = None
-        self.goal: SetGoal | None = None
-        self.waypoints = Waypoints()
-        self.goal_state: GoalState = "driving"
-        self.verdict = ""
-        """The planner's last word on a goal that it has finished with."""
+        self.goals = Goals()
+        self.on_goal_ended: Callable[[str, str], None] = lambda state, text: None
+        self.mission_mps = math.inf
+        self._placed_s = now_s
         self.temperature_c: float | None = None
         self.base_failure: str | None = None
         """Why the base driver's coroutine is not running."""
@@ -67,12 +68,21 @@ class Control:
             self.gate.report(Fault.OPERATOR_STOP, reason, now_s)
             outlet.event("latched", f"still {reason}")
 
+    @property
+    def speed_limit_mps(self) -> float:
+        return min(self.governor.speed_mps, self.mission_mps if self.goals.on_mission else math.inf)
+
+    @property
+    def needs_fix(self) -> bool:
+        return self.siting.fenced or self.goals.on_mission or self.goals.target is not None
+
     def step(self, *, periodic: bool = False, frame_arrived_s: float | None = None) -> None:
         now_s = time.monotonic()
         stance = self.fresh_stance(now_s)
         known = set(self.gate.faults)
         was_armed = self.gate.armed
         self._gather_faults(now_s, stance)
+        self._review_fix(now_s)
         self._send(now_s, stance, periodic, frame_arrived_s)
         for fault in self.gate.faults.keys() - known:
             self._announce(fault, was_armed)
@@ -93,6 +103,11 @@ class Control:
             return stance.at_rest and not self.gate.commanding
         # The descriptor itself may be why the driver gives no pose, so there must be a way back.
         return not (self.gate.armed and self.gate.commanding)
+
+    def still(self) -> bool:
+        """Neither told to move nor seen to, though the stop may not have been confirmed yet."""
+        stance = self.fresh_stance(time.monotonic())
+        return self.decision.twist == STILL and (stance is None or stance.at_rest)
 
     def bind(self, robot: Robot) -> None:
         self.intake.bind(robot)
@@ -117,17 +132,13 @@ class Control:
             return
         self.planned, command = planned, planned.command
         self.governor.update(time.monotonic(), planned.duration_s, self.temperature_c)
-        aim, stance = self._aim(), self.intake.stance
-        if aim is not None and planned.orders.goal is aim and self.gate.wants_plans:
+        goals, stance = self.goals, self.intake.stance
+        if planned.orders.goal is goals.ordered and self.gate.wants_plans and stance is not None:
             self.gate.follow(command.plan)
-            self.goal_state = "blocked" if command.state == "blocked" else "driving"
-            if aim is not self.goal and stance is not None:
-                self.waypoints.advance(stance.position_m[:2], command.state)
-            elif command.state == "arrived" or command.state == "unreachable":
-                self.goal_state = command.state
-                self.verdict = f"{command.state}: {command.reason}"
+            if goals.note(command, stance.position_m[:2]):
                 self.gate.let_go()
-                self.outlet.event(command.state, self.verdict)
+                self.outlet.event(goals.state, goals.verdict)
+                self.on_goal_ended(goals.state, goals.verdict)
         self.step(frame_arrived_s=planned.frame_arrived_s)
 
     def planner_failed(self, why: str) -> None:
@@ -138,8 +149,12 @@ class Control:
         stance = self.intake.stance
         return stance if stance is not None and now_s - stance.t <= POSE_STALE_S else None
 
-    def _aim(self) -> SetGoal | None:
-        return self.goal and (self.waypoints.next or self.goal)
+    def _review_fix(self, now_s: float) -> None:
+        """As after any long hold, a fix that comes back late does not set the robot off."""
+        if not (self.gate.pursuing and self.needs_fix) or self.intake.site.fix.usable:
+            self._placed_s = now_s
+        elif now_s - self._placed_s > HOLD_PATIENCE_S and not self.goals.on_mission:
+            self.gate.let_go()
 
     def _send(
         self, now_s: float, stance: Stance | None, periodic: bool, frame_arrived_s: float | None
@@ -156,21 +171,23 @@ class Control:
         self.outlet.send(self.decision, now_s, commanding=self.gate.commanding)
         plan_s = self.planned.command.plan.start_s if self.planned else None
         self.outlet.record(self.decision, periodic, plan_s, frame_arrived_s)
+        goals, fix = self.goals, self.intake.site.fix
+        goals.order(self.gate.wants_plans, fix)
         self._worker.orders = Orders(
-            # Without a goal while it is held, the planner cannot mistake that for being stuck.
-            self._aim() if self.gate.wants_plans else None,
-            SetSpeedLimit(self.governor.speed_mps, yaw_rps),
+            goals.ordered,
+            SetSpeedLimit(self.speed_limit_mps, yaw_rps),
             self.governor.samples,
             self.outlet.in_force(self.decision),
             self._map_from_s,
             self._robot,
             self.caution,
+            self.siting.standing(fix) + ((goals.moved,) if goals.moved else ()),
         )
 
     def _fit(self, motion: Motion) -> None:
         fastest_mps = max(motion.forward_mps, motion.reverse_mps, motion.lateral_mps)
-        top_mps = min(self._max_speed_mps, fastest_mps)
-        self.governor = Governor(self._samples, top_mps, 1.5 * motion.dead_speed_mps)
+        self.top_mps = min(self._max_speed_mps, fastest_mps)
+        self.governor = Governor(self._samples, self.top_mps, 1.5 * motion.dead_speed_mps)
         self._follow = FollowWatch(motion)
 
     def _gather_faults(self, now_s: float, stance: Stance | None) -> None:
@@ -197,12 +214,16 @@ class Control:
     def _vet(self, twist: Twist, guarded: bool) -> tuple[Twist, str]:
         if why := blind_spot(self.intake.watches.values(), time.monotonic(), twist):
             return STILL, f"cannot see that way: {why}"
-        if not guarded:
+        if self.gate.pursuing or not (guarded or self.siting.fenced):
             return twist, ""
         planned, stance = self.planned, self.intake.stance
         if planned is None or stance is None or planned.orders.map_from_s != self._map_from_s:
             return STILL, "waiting for a map"
-        return planned.collision_guard(stance.pose, stance.twist, twist)
+        if not self.siting.knows_zones(planned.orders.standing):
+            return STILL, "taking up the zones"
+        # The override is for a sensor that sees what is not there. Zones mark what none can see.
+        check = planned.check if guarded else planned.check.zones_only()
+        return check.filter(stance.pose, stance.twist, twist)
 
     def _announce(self, fault: Fault, was_armed: bool) -> None:
         detail, latches = self.gate.faults[fault], RESPONSE[fault] is Response.LATCH
@@ -212,8 +233,8 @@ class Control:
 
     def _jumped(self, why: str) -> None:
         self._map_from_s, self.start_confirmed = time.monotonic(), False
-        if self.goal_state in ("driving", "blocked"):
-            self.goal_state = "failed"
+        if self.goals.unfinished:
+            self.goals.state = "failed"
         self.trip(Fault.POSE_JUMP, why)
 
     def _swapped(self, why: str) -> None:

@@ -1,16 +1,17 @@
 """The agent as operators see it: their orders, and its status."""
 
-import math
 import time
 
 from fleetfoot.link import messages
 from fleetfoot.link.agent import Handover
 from fleetfoot.link.refusal import RefusedError
-from fleetfoot.link.status import GoalStatus, SensorStatus, Status
+from fleetfoot.link.status import DoubtStatus, GoalStatus, SensorStatus, Status
+from fleetfoot.missions.aiming import Target
 from fleetfoot.runtime.binding import Binding
 from fleetfoot.runtime.control import Control
 from fleetfoot.runtime.journal_records import SetGoal
-from fleetfoot.runtime.waypoints import Point, Waypoints
+from fleetfoot.runtime.office import Office
+from fleetfoot.runtime.waypoints import Point, joined
 from fleetfoot.safety.faults import Fault, Response, ranked
 from fleetfoot.safety.limiter import STILL
 from fleetfoot.safety.motion import fall
@@ -26,8 +27,9 @@ _HANDOVER = {
 
 
 class Desk:
-    def __init__(self, name: str, control: Control, binding: Binding) -> None:
-        self.binding = binding
+    def __init__(self, name: str, control: Control, binding: Binding, office: Office) -> None:
+        self.binding, self.office = binding, office
+        self._rounds = office.rounds
         self._name = name
         self._control = control
         self._gate = control.gate
@@ -43,15 +45,19 @@ class Desk:
         self._closed = True
         self._gate.disarm()
         self._control.step()
+        self._rounds.review("the agent was shut down")
 
     def stop(self, operator: str) -> None:
         self._control.trip(Fault.OPERATOR_STOP, f"stopped by {operator}")
+        self._rounds.review()
 
     def handover(self, how: Handover, operator: str) -> None:
         self._routes_welcome &= how in ("released", "lapsed")
         interrupted = self._control.decision.action == "move"
-        self._gate.let_go()
+        if not self._rounds.outlasts(how, operator):
+            self._gate.let_go()
         self._control.step()
+        self._rounds.review(_HANDOVER[how].format(operator))
         incident = how == "takeover" or (how == "lapsed" and interrupted)
         self._event(how, _HANDOVER[how].format(operator), incident=incident)
 
@@ -65,36 +71,43 @@ class Desk:
                 self._event("disarmed", f"disarmed by {operator}")
             case messages.ClearStop():
                 self._clear_stop(operator)
-            case messages.Goto(x_m, y_m, yaw_rad, tolerance_m):
-                self._need_armed()
-                control.goal, control.goal_state = (
-                    SetGoal(x_m, y_m, yaw_rad, tolerance_m),
-                    "driving",
-                )
-                control.waypoints = Waypoints()
-                gate.pursue(now_s)
-                self._event("goal", f"{operator} set the goal ({x_m:.2f}, {y_m:.2f})")
-            case messages.Resume():
-                self._need_armed()
-                if control.goal is None or control.goal_state not in ("driving", "blocked"):
-                    raise RefusedError("not_now", "there is no paused goal")
+            case messages.Goto():
+                self._goto(order, operator)
+            case messages.Resume() if control.goals.unfinished:
+                self._need_ready(control.needs_fix)
                 gate.pursue(now_s)
                 self._event("resumed", f"{operator} resumed the goal")
+            case messages.Resume() if not self._rounds.paused:
+                self._need_armed()
+                raise RefusedError("not_now", "there is no paused goal")
+            case messages.Resume() | messages.ResumeMission():
+                self._need_ready(False)
+                self._rounds.resume()
+            case messages.RunMission(name, laps):
+                mission = self.office.archive.mission(name)
+                self._need_ready(False)
+                self._rounds.run(name, mission, laps, operator)
+            case messages.AbortMission():
+                self._rounds.abort(operator)
+            case messages.Pause():
+                gate.let_go()
             case messages.Cancel():
                 gate.let_go()
-                control.goal = None
+                control.goals.set(None)
                 self._event("cancelled", f"{operator} cancelled the goal")
             case messages.Teleop(vx, vy, wz, unguarded):
                 if (vx, vy, wz) != STILL:
-                    self._need_armed()
+                    self._need_ready(False)
                 gate.teleop((vx, vy, wz), now_s, guarded=not unguarded)
         self._routes_welcome = isinstance(order, messages.Arm)
         control.step()
+        self._rounds.review(f"{operator} sent {type(order).__name__.lower()}")
 
     def status(self) -> Status:
         control, now_s = self._control, time.monotonic()
         intake, planned = control.intake, control.planned
-        stance = intake.stance
+        stance, doubt = intake.stance, planned and planned.command.doubt
+        self._rounds.review()
         return Status(
             robot=self._name,
             mode=control.decision.mode,
@@ -105,7 +118,7 @@ class Desk:
             pose=stance and (*stance.position_m[:2], stance.yaw_rad),
             measured=stance.twist if stance else STILL,
             commanded=control.decision.twist,
-            speed_limit_mps=control.governor.speed_mps,
+            speed_limit_mps=control.speed_limit_mps,
             goal=self._goal(),
             sensors=tuple(
                 SensorStatus(
@@ -122,7 +135,24 @@ class Desk:
             plan_ms=planned.duration_s * 1000 if planned else None,
             samples=control.governor.samples,
             descriptor=self.binding.status(),
+            doubt=None if doubt is None else DoubtStatus(**doubt._asdict()),
+            site=self.office.premises.status(),
+            mission=self._rounds.status(),
+            teaching=self.office.lessons.status(),
+            last_event=self._rounds.events.last,
         )
+
+    def _goto(self, order: messages.Goto, operator: str) -> None:
+        control, on_site = self._control, order.frame == "site"
+        self._need_ready(on_site or control.siting.fenced)
+        place = order.x_m, order.y_m, order.yaw_rad, order.tolerance_m
+        if on_site:
+            control.goals.set_on_site(Target(*place), control.intake.site.fix)
+        else:
+            control.goals.set(SetGoal(*place))
+        self._gate.pursue(time.monotonic())
+        where = f"({order.x_m:.2f}, {order.y_m:.2f}){' on the site' if on_site else ''}"
+        self._event("goal", f"{operator} set the goal {where}")
 
     def _route(self, path: list[Point], yaw_rad: float | None, source: str) -> None:
         control, gate, stance = self._control, self._gate, self._control.intake.stance
@@ -133,51 +163,47 @@ class Desk:
             return
         self._ignoring_routes = False
         goal = SetGoal(*path[-1], yaw_rad) if path else None
-        control.waypoints = Waypoints(path, stance.position_m[:2])
+        goals, way = control.goals, joined(path, stance.position_m[:2])
         if goal is None:
             gate.let_go()
-            if control.goal is not None:
+            if goals.goal is not None:
                 self._event("cancelled", f"{source} cancelled the goal")
-            control.goal = None
-        elif goal != control.goal or not gate.pursuing:
-            control.goal, control.goal_state = goal, "driving"
+            goals.set(None)
+        elif goal == goals.goal and gate.pursuing:
+            goals.reroute(way)
+        elif not self.office.premises.changing:
+            goals.set(goal, way)
             gate.pursue(time.monotonic())
             self._event("goal", f"{source} set the goal ({goal.x:.2f}, {goal.y:.2f})")
         control.step()
 
     def _reason(self) -> str:
-        control = self._control
-        goal = self._goal()
-        if control.decision.mode == "idle" and goal and goal.state == "unreachable":
-            return control.verdict
-        if control.decision.mode == "idle" and goal and goal.state == "paused":
+        control, goal, mission = self._control, self._goal(), self._rounds.status()
+        mode, fix = control.decision.mode, control.intake.site.fix
+        if mode == "idle" and goal and goal.state == "unreachable":
+            return control.goals.verdict
+        if mode == "idle" and goal and goal.state == "paused":
             return f"{control.decision.reason}; `fleetfoot resume` goes on to the paused goal"
-        if control.decision.mode == "disarmed" and not control.start_confirmed:
+        if mode == "idle" and mission and mission.state == "paused":
+            return f"{mission.name} is paused: {mission.reason}; `fleetfoot resume` goes on with it"
+        if mode == "disarmed" and not control.start_confirmed:
             return f"{control.decision.reason}; arming vouches for {_PATCH}"
+        if mode == "autonomy" and control.needs_fix and not fix.usable:
+            return fix.reason
+        if mode == "autonomy" and mission and mission.state == "dwelling":
+            return f"dwelling at {mission.stop_name}"
         causes: list[str | None] = [control.decision.reason]
         if not control.decision.reason and control.planned is not None:
             causes = [control.planned.command.reason or "driving", control.governor.reason]
-        if control.decision.mode in ("autonomy", "teleop"):
+        if mode in ("autonomy", "teleop"):
             causes.append(control.why_turning_slowly)
+        if mission and mission.under_way and mission.state != "blocked":
+            causes.append(mission.reason)
         return "; ".join(filter(None, causes))
 
     def _goal(self) -> GoalStatus | None:
-        goal, state, stance = (
-            self._control.goal,
-            self._control.goal_state,
-            self._control.intake.stance,
-        )
-        if goal is None or stance is None:
-            return None
-        return GoalStatus(
-            x_m=goal.x,
-            y_m=goal.y,
-            yaw_rad=goal.yaw,
-            distance_m=math.dist((goal.x, goal.y), stance.position_m[:2]),
-            state="paused"
-            if state in ("driving", "blocked") and not self._gate.pursuing
-            else state,
-        )
+        stance = self._control.intake.stance
+        return stance and self._control.goals.status(stance.position_m[:2], self._gate.pursuing)
 
     def _arm(self, operator: str) -> None:
         if self._closed:
@@ -212,3 +238,10 @@ class Desk:
     def _need_armed(self) -> None:
         if not self._gate.armed:
             raise RefusedError("not_now", f"not armed ({self._control.decision.reason})")
+
+    def _need_ready(self, needs_fix: bool) -> None:
+        self._need_armed()
+        if self.office.premises.changing:
+            raise RefusedError("not_now", "a change to the site is being saved")
+        if needs_fix and not (fix := self._control.intake.site.fix).usable:
+            raise RefusedError("not_now", f"zones and site goals need a site fix: {fix.reason}")

@@ -11,10 +11,10 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from fleetfoot.arrays import Doubles
 from fleetfoot.command import Command, Twist
 from fleetfoot.errors import InputError
 from fleetfoot.navigator import Navigator
+from fleetfoot.planning.checking import StoppingCheck
 from fleetfoot.runtime import journal_records as entries
 from fleetfoot.runtime.answers import Threaded
 from fleetfoot.runtime.journal import Journal, apply
@@ -31,8 +31,6 @@ log = logging.getLogger(__name__)
 # That locks the cycles onto a 10 Hz sensor within a few frames, at 20 Hz.
 SOONEST_S, LATEST_S = 0.040, 0.052
 _FRAMES_PER_CYCLE = 2
-
-CollisionGuard = Callable[[Doubles, Twist, Twist], tuple[Twist, str]]
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,7 @@ class Orders:
 class Planned:
     orders: Orders
     command: Command
-    collision_guard: CollisionGuard
+    check: StoppingCheck
     duration_s: float
     frame_arrived_s: float | None
 
@@ -132,7 +130,7 @@ class Worker:
             command = apply(self._navigator, cycle, self._refused)
             # Only now: after a failure the changes are given again, never silently lost.
             self._applied = orders
-            guard = self._navigator.collision_guard().filter
+            guard = self._navigator.collision_guard()
             arrived_s = min((frame.arrived_s for frame in frames), default=None)
             planned(Planned(orders, command, guard, time.monotonic() - now_s, arrived_s))
         finally:
