@@ -47,7 +47,8 @@ class DescriptorStatus(msgspec.Struct, frozen=True, kw_only=True):
 class DoubtStatus(msgspec.Struct, frozen=True, kw_only=True):
     """How far the robot trusts what it sees."""
 
-    stratum: str
+    stratum: int
+    """Zero is clear air. Higher is worse."""
     excess_m: float
     margin_m: float
     speed_cap_mps: float | None

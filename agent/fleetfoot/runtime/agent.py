@@ -17,17 +17,13 @@ from fleetfoot.link.server import LinkServer
 from fleetfoot.navigator import Navigator
 from fleetfoot.robot.derived import Robot
 from fleetfoot.runtime.archive import Archive
-from fleetfoot.runtime.disk import Disk
-from fleetfoot.runtime.office import Office
-from fleetfoot.runtime.rounds import Rounds
-from fleetfoot.runtime.siting import Siting
-from fleetfoot.runtime.watch import Watch
 from fleetfoot.runtime.backoff import keep_running
 from fleetfoot.runtime.binding import Binding
 from fleetfoot.runtime.children import Child
 from fleetfoot.runtime.control import PLANNER_SILENT_S, Control
 from fleetfoot.runtime.deployment import Deployment, load_deployment
 from fleetfoot.runtime.desk import Desk
+from fleetfoot.runtime.disk import Disk
 from fleetfoot.runtime.drivers import BaseDriver, Driver
 from fleetfoot.runtime.heat import processor_temperature_c
 from fleetfoot.runtime.intake import Intake
@@ -36,11 +32,15 @@ from fleetfoot.runtime.journal_ring import JournalWriter
 from fleetfoot.runtime.latch import Latch
 from fleetfoot.runtime.metrics import Metrics
 from fleetfoot.runtime.notify import Notifier
+from fleetfoot.runtime.office import Office
 from fleetfoot.runtime.outlet import Outlet
+from fleetfoot.runtime.rounds import Rounds
 from fleetfoot.runtime.scheduling import COMMAND_PERIOD_S, beats, prefer_this_thread
 from fleetfoot.runtime.shadow import ShadowOutlet
 from fleetfoot.runtime.shared import claim
+from fleetfoot.runtime.siting import Siting
 from fleetfoot.runtime.startup import checked_parts
+from fleetfoot.runtime.watch import Watch
 from fleetfoot.runtime.worker import Planned, Worker
 
 log = logging.getLogger(__name__)
@@ -118,6 +118,7 @@ async def _serve(
     def accept(planned: Planned) -> None:
         control.accept(planned)
         desk.office.planned()
+        desk.binding.meet_peers()
 
     def hand_over(planned: Planned) -> None:
         loop.call_soon_threadsafe(accept, planned)
@@ -197,7 +198,7 @@ async def _report(control: Control, desk: Desk, notifier: Notifier, metrics: Met
         desk.binding.report(status)
         notifier.status(f"{status.mode}: {status.reason}")
         control.temperature_c = await asyncio.to_thread(processor_temperature_c)
-        await asyncio.sleep(0.5)
+        await asyncio.sleep(0.25)
 
 
 async def _leave_when_asked(

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 import msgspec
+import numpy as np
 
 from fleetfoot.errors import InputError
 from fleetfoot.files import read_small, suggest, toml_table
@@ -30,10 +31,10 @@ Value = TypeVar("Value")
 class Held(Generic[Value]):
     """A file that has been checked, with its content ready for the link."""
 
-    def __init__(self, value: Value, content: bytes) -> None:
+    def __init__(self, value: Value, content: bytes, essence: bytes | None = None) -> None:
         self.value = value
         self.packed = zlib.compress(content)
-        self.digest = hashlib.sha256(content).hexdigest()[:12]
+        self.digest = hashlib.sha256(essence or content).hexdigest()[:12]
 
 
 class Archive:
@@ -68,7 +69,10 @@ class Archive:
         return found
 
     def check_room(self, name: str) -> None:
-        if check_name(name, "a mission") not in self.missions and len(self.missions) >= MAX_MISSIONS:
+        if (
+            check_name(name, "a mission") not in self.missions
+            and len(self.missions) >= MAX_MISSIONS
+        ):
             raise InputError(f"a robot keeps up to {MAX_MISSIONS} missions; delete one first")
 
     def write_mission(self, name: str, content: bytes) -> Held[Mission | InputError]:
@@ -107,7 +111,10 @@ class Archive:
 def held_map(site_map: SiteMap) -> Held[MapImage]:
     image = MapImage(site_map.image(), site_map.cell_m, site_map.origin)
     decoded(image)
-    return Held(image, encode(image))
+    # Robots with one digest are on one site, so it must not depend on the PNG encoder.
+    layout = encode((site_map.free.shape, site_map.cell_m, site_map.origin))
+    cells = np.packbits([site_map.free, site_map.occupied]).tobytes()
+    return Held(image, encode(image), layout + cells)
 
 
 def check_map(content: bytes) -> Held[MapImage]:

@@ -10,7 +10,7 @@ from fleetfoot.files import problem
 from fleetfoot.fleet.access import FleetKey
 from fleetfoot.fleet.kept import Description
 from fleetfoot.fleet.link import FleetLink
-from fleetfoot.fleet.messages import MAX_TEXT_CHARS, Health
+from fleetfoot.fleet.messages import MAX_TEXT_CHARS
 from fleetfoot.link.keys import read_key_file
 from fleetfoot.link.status import DescriptorStatus, Status
 from fleetfoot.robot.derived import Robot
@@ -81,12 +81,10 @@ class Binding:
     def report(self, status: Status) -> None:
         """Set what the next heartbeat says."""
         if self._link is not None:
-            descriptor, battery = self.status(), status.battery
-            self._link.health = Health(
-                handle=descriptor.handle,
-                mode=status.mode,
-                reason=status.reason[:MAX_TEXT_CHARS],
-                stale=descriptor.stale[:MAX_TEXT_CHARS],
-                pose=status.pose,
-                battery=battery if battery is not None and 0 <= battery <= 1 else None,
-            )
+            self._link.report(status)
+
+    def meet_peers(self) -> None:
+        if self._link is not None:
+            near = self._link.neighbours(time.monotonic())
+            peers = ((other.robot, *other.place.pose, other.place.radius_m) for other in near)
+            self._control.siting.set_peers(peers, self._control.intake.site.fix)

@@ -106,7 +106,7 @@ class Desk:
     def status(self) -> Status:
         control, now_s = self._control, time.monotonic()
         intake, planned = control.intake, control.planned
-        stance, doubt = intake.stance, planned and planned.command.doubt
+        stance, doubt = intake.stance, planned.command.doubt if planned else None
         self._rounds.review()
         return Status(
             robot=self._name,

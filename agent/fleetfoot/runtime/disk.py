@@ -42,7 +42,7 @@ class Disk:
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """Afterwards the file is the new one; after a failure or a power cut, either that or the old."""
+    """After a failure or a power cut, the file is either the old one or the new."""
     if not path.parent.is_dir():
         path.parent.mkdir(mode=0o700)
         sync(path.parent.parent)

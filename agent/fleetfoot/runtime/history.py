@@ -30,7 +30,7 @@ class EventLog:
         for line in self._path.read_bytes().splitlines() if self._path.exists() else ():
             try:
                 self._events.append(msgspec.json.decode(line, type=Event))
-            except (msgspec.DecodeError, UnicodeError):  # The head, or a line that a power cut tore.
+            except (msgspec.DecodeError, UnicodeError):  # The head, or a torn line.
                 continue
         self.last = self._events[-1].number + _RESTART_GAP if self._events else 0
         self._note(Event(kind="ready", text="the agent has started"))

@@ -75,7 +75,10 @@ class Lessons:
         teacher = self._lesson()
         with self._premises.at_rest():
             if save:
-                kind, text = "taught", f"{operator} taught {teacher.name}{await self._save(teacher)}"
+                kind, text = (
+                    "taught",
+                    f"{operator} taught {teacher.name}{await self._save(teacher)}",
+                )
             else:
                 kind, text = "discarded", f"{operator} discarded {teacher.name}"
                 self._site.cancel_mapping()

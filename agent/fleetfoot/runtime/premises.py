@@ -29,7 +29,7 @@ class Premises:
         self.matching = Matching(self._site)
         self.changing = False
         """The robot may not set off meanwhile."""
-        control.siting.set_zones(archive.zones and archive.zones.value)
+        control.siting.set_zones(archive.zones.value if archive.zones else None)
         if archive.map is not None:
             self._site.use(ScanMatcher(decoded(archive.map.value)))
             control.siting.set_map(archive.map.value)
@@ -53,7 +53,9 @@ class Premises:
         if self.changing:
             raise RefusedError("not_now", "another change to the site is being saved")
         if self._control.gate.pursuing or not self._control.still():
-            raise RefusedError("not_now", "the robot must be at rest, with its goal or mission paused")
+            raise RefusedError(
+                "not_now", "the robot must be at rest, with its goal or mission paused"
+            )
         self.changing = True
         try:
             yield
@@ -98,7 +100,7 @@ class Premises:
             raise RefusedError("not_now", f"zones need a site fix: {fix.reason}")
         else:
             archive.zones = await self._disk.do(lambda: archive.write_zones(inflated(packed)))
-        self._control.siting.set_zones(archive.zones and archive.zones.value)
+        self._control.siting.set_zones(archive.zones.value if archive.zones else None)
 
     async def _replace_map(self, packed: bytearray | None) -> None:
         if self._site.mapping:
@@ -120,4 +122,4 @@ class Premises:
 
     def _hold_map(self, held: Held[MapImage] | None) -> None:
         self._archive.map = held
-        self._control.siting.set_map(held and held.value)
+        self._control.siting.set_map(held.value if held else None)

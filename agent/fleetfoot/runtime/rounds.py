@@ -45,7 +45,9 @@ class Rounds:
 
     def tell(self, event: Event) -> None:
         self.events.add(event)
-        self._control.outlet.event(f"mission_{event.kind}" if event.mission else event.kind, event.text)
+        self._control.outlet.event(
+            f"mission_{event.kind}" if event.mission else event.kind, event.text
+        )
 
     def run(self, name: str, mission: Mission, laps: int | None, operator: str) -> None:
         if (before := self._runner) is not None and before.under_way:
@@ -153,7 +155,8 @@ class Rounds:
             control.mission_mps = min(runner.top_mps, max(runner.speed_mps, least_mps))
         elif goals.on_mission:
             goals.on_mission = False
-            control.gate.let_go()
+            if control.gate.pursuing:  # Otherwise it may be teleop that has the robot.
+                control.gate.let_go()
         for item in (news := runner.take_news()):
             self.tell(self._filed(item) if isinstance(item, Report) else item)
         if news or save:

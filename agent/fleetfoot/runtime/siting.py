@@ -1,6 +1,5 @@
 """Keeps the planner told of the site: its zones, its map, where they lie, and other robots."""
 
-import math
 from collections.abc import Iterable
 
 from fleetfoot.link.view import MapImage
@@ -18,7 +17,6 @@ from fleetfoot.zones import Zones
 
 _STEP_M, _STEP_RAD = 0.01, 0.003
 """A smaller correction is not passed on. The zones are widened to cover it."""
-_PEERS_WITHIN_M = 15.0
 
 
 class Siting:
@@ -46,11 +44,10 @@ class Siting:
 
     def set_peers(self, on_site: Iterable[Peer], fix: Fix) -> None:
         peers: tuple[Peer, ...] = ()
-        if fix.usable and (placement := fix.odom_from_site) and fix.pose:
+        if fix.usable and (placement := fix.odom_from_site):
             peers = tuple(
                 (name, *compose(placement, (x, y, yaw)), radius_m)
                 for name, x, y, yaw, radius_m in on_site
-                if math.dist((x, y), fix.pose[:2]) < _PEERS_WITHIN_M
             )
         if peers != (self._peers.peers if self._peers else ()):
             self._peers = SetPeers(self._name, peers)
@@ -71,7 +68,9 @@ class Siting:
                 self._pose = SetSitePose(None)
             return
         if told is not None and told.odom_from_site is not None:
-            shift_m, turn_rad = apart(*(compose(at, fix.pose) for at in (placement, told.odom_from_site)))
+            shift_m, turn_rad = apart(
+                *(compose(at, fix.pose) for at in (placement, told.odom_from_site))
+            )
             spare_m = told.widen_m - fix.uncertainty_m - shift_m
             if turn_rad < _STEP_RAD and shift_m < _STEP_M and 0 <= spare_m < 3 * _STEP_M:
                 return

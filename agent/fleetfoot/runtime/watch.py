@@ -4,11 +4,12 @@ import asyncio
 import math
 import time
 import zlib
+from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
-from fleetfoot.arrays import Doubles
 from fleetfoot.command import Command
 from fleetfoot.link.view import Grid, Point, View
 from fleetfoot.mapping.cells import GridView
@@ -44,7 +45,9 @@ class Watch:
 
     def after_cycle(self, navigator: Navigator, command: Command) -> None:
         now_s = command.plan.start_s
-        if now_s - self._wanted_s > _LINGER_S or (self._view and now_s - self._view.clock_s < PERIOD_S):
+        if now_s - self._wanted_s > _LINGER_S or (
+            self._view and now_s - self._view.clock_s < PERIOD_S
+        ):
             return
         if now_s - self._memory_wanted_s > _LINGER_S:
             self._memory = None
@@ -70,6 +73,6 @@ def _packed(grid: GridView) -> Grid:
     return Grid(grid.origin_m, grid.cell_m, (rows, columns), zlib.compress(grid.cells.tobytes(), 1))
 
 
-def _thinned(points: Doubles) -> tuple[Point, ...]:
+def _thinned(points: NDArray[np.floating[Any]]) -> tuple[Point, ...]:
     kept = np.linspace(0, len(points) - 1, min(len(points), _MOST_POINTS)).astype(int)
     return tuple((x, y) for x, y in points[kept].tolist())

@@ -1,0 +1,216 @@
+"""Missions on a real agent process, through the client. Each test leaves the robot at rest."""
+
+import math
+import signal
+import threading
+import time
+import zlib
+from contextlib import suppress
+
+import numpy as np
+import pytest
+
+from fleetfoot.client import Client, RefusedError
+from fleetfoot.link.codec import encode
+from fleetfoot.mapping.cells import Cell
+from fleetfoot.site.planar import apart, compose
+from fleetfoot_tools.bench.rig import Rig, moving
+from fleetfoot_tools.sim.world import World, box, room
+
+SITE_FROM_WORLD = (20.0, -5.0, math.pi / 2)
+
+
+@pytest.fixture(scope="module")
+def shared_rig(tmp_path_factory):
+    world = World([*room((-4, 5), (-3, 4)), box((3.5, 5), (2.5, 4))])
+    options = {"max_speed": 1.0, "settings": {"samples": 512}, "recorder": {"enabled": False}}
+    with Rig(tmp_path_factory.mktemp("missions"), "rover", world, **options) as rig:
+        yield rig
+
+
+@pytest.fixture
+def rig(shared_rig):
+    yield shared_rig
+    shared_rig.server.tamper = lambda report: report
+    shared_rig.client.disarm()
+    at_rest(shared_rig)
+
+
+def on_site(rig, ahead_m=0.0, left_m=0.0):
+    return compose(compose(SITE_FROM_WORLD, rig.simulation.placement), (ahead_m, left_m, 0.0))
+
+
+def at_rest(rig):
+    rig.wait_for(
+        lambda: not rig.in_motion() and not any(np.abs(rig.client.status().measured) > 0.02), "rest"
+    )
+    return rig.client.status()
+
+
+def ready(rig, control):
+    control.clear_stop()
+    at_rest(rig)
+    control.set_site_pose(*on_site(rig))
+    rig.wait_for(lambda: rig.client.status().site.state == "fixed", "a fix")
+    rig.arm(control)
+
+
+def there_and_back(rig, far_m=1.2, head=""):
+    places = {"pump": on_site(rig, far_m), "dock": on_site(rig)}
+    stops = (
+        f'[[stops]]\nname = "{name}"\nposition = [{x}, {y}]\n' for name, (x, y, _) in places.items()
+    )
+    return f"schema = 1\ndwell = 0.3\n{head}\n" + "".join(stops)
+
+
+def mission_in(rig, *states):
+    return rig.wait_for(
+        lambda: (run := rig.client.status().mission).state in states and run, states
+    )
+
+
+def see_through(rig, control):
+    """A starved test machine may pause a mission, so it is resumed until it ends."""
+
+    def ended():
+        if (state := rig.client.status().mission.state) == "paused":
+            with suppress(RefusedError):
+                control.arm()
+                control.resume_mission()
+        return state in ("finished", "aborted")
+
+    rig.wait_for(ended, "the mission to end", 120)
+
+
+def test_s6_rounds_zones_and_site_goals_are_refused_without_a_fix(rig):
+    rig.client.put_mission("early", there_and_back(rig))
+    with rig.client.control() as control:
+        rig.arm(control)
+        for order in (
+            lambda: control.run_mission("early"),
+            lambda: control.goto(1, 0, frame="site"),
+            lambda: control.set_zones("schema = 1"),
+            lambda: control.teach("another"),
+        ):
+            with pytest.raises(RefusedError, match="no site fix"):
+                order()
+    assert not any(map(moving, rig.commands()))
+    rig.client.delete_mission("early")
+
+
+def test_the_live_view_shows_the_walls_within_its_budget(rig):
+    view = rig.wait_for(
+        lambda: (view := rig.client.view(memory=True)) and view.memory and view, "a view"
+    )
+    cells = np.frombuffer(zlib.decompress(view.map.cells), np.uint8).reshape(view.map.shape)
+    walls_m = (np.argwhere(cells == Cell.OBSTACLE) + 0.5) * view.map.cell_m + view.map.origin_m
+    assert walls_m.min(axis=0) == pytest.approx((-4, -3), abs=0.15)
+    assert {Cell.UNKNOWN, Cell.GROUND} <= set(cells.flat)
+    assert view.footprint == rig.robot.descriptor.body.footprint
+    assert 5 * len(encode(view)) < 200_000
+
+
+def test_o4_a_round_outlives_a_stop_and_a_crash_and_each_arrival_is_told_once(rig):
+    heard, client = [], rig.client
+
+    def listen(events):
+        for event in events:
+            heard.append(event)
+            if event.kind == "finished":
+                return
+
+    listener = Client(rig.target, timeout_s=0.3)
+    first = client.status().last_event
+    thread = threading.Thread(target=listen, args=(listener.events(first),), daemon=True)
+    thread.start()
+    client.put_mission("tour", there_and_back(rig))
+    dock = on_site(rig)
+    with client.control() as control:
+        ready(rig, control)
+        control.run_mission("tour")
+        rig.wait_for(lambda: client.status().mission.stop == 1 and rig.in_motion(), "the way back")
+        assert client.stop().mission.reason == "stopped by local"
+    saved = rig.config.with_name("run.json")
+    rig.wait_for(
+        lambda: b'"index":1' in saved.read_bytes() and heard[-1].kind == "paused", "a save"
+    )
+    at_rest(rig)
+    rig.agent.send_signal(signal.SIGKILL)
+    rig.agent.wait()
+    killed_s = time.monotonic()
+    rig.start("agent")
+    rig.wait_until_ready()
+
+    status = client.status()
+    assert (status.stopped, status.mission.state, status.mission.stop) == (True, "paused", 1)
+    with client.control() as control:
+        control.clear_stop()
+        rig.arm(control)
+        with pytest.raises(RefusedError, match="no site fix"):
+            control.resume()
+        ready(rig, control)
+        assert not any(map(moving, rig.commands(killed_s)))
+        control.resume()
+        see_through(rig, control)
+    thread.join(60)
+    listener.close()
+    assert [event.stop.name for event in heard if event.kind == "arrived"] == ["pump", "dock"]
+    assert heard == client.events_after(first)
+    assert apart(on_site(rig), dock)[0] < 0.15
+    report = client.report()
+    assert [(stop.outcome, stop.error_m < 0.15) for stop in report.stops] == 2 * [("reached", True)]
+    assert all(stop.uncertainty_m > 0 for stop in report.stops)
+    assert [event.report for event in heard if event.kind == "lap"] == client.reports()
+
+
+def test_a_bad_file_names_its_field_and_changes_nothing(rig):
+    good = (
+        there_and_back(rig) + "# naïve\n" + "".join(f"# {i * 7919 % 104729}\n" for i in range(3000))
+    )
+    rig.client.put_mission("kept", good)
+    with pytest.raises(RefusedError, match="dwel: unknown key, did you mean 'dwell'"):
+        rig.client.put_mission("kept", good.replace("dwell", "dwel"))
+    with pytest.raises(RefusedError, match="cannot name a mission"):
+        rig.client.put_mission("a/b", good)
+    assert rig.client.mission("kept") == good
+    assert (rig.config.parent / "missions" / "kept.toml").read_text(encoding="utf-8") == good
+    with rig.client.control() as control:
+        ready(rig, control)
+        with pytest.raises(RefusedError, match=r"zones\[0\].outline"):
+            control.set_zones('[[zones]]\nname = "a"\nkind = "keep_out"\noutline = [[0, 0]]')
+    assert rig.client.zones() is None
+
+
+@pytest.mark.parametrize("rule", ["hold", "continue", "retrace"])
+def test_o8_a_lapsed_lease_is_a_lost_link(rig, rule):
+    rig.client.put_mission(
+        "far", there_and_back(rig, 3.0, f'speed = 0.4\nwhen_link_lost = "{rule}"')
+    )
+    start, first = on_site(rig), rig.client.status().last_event
+    with Client(rig.target, 10.0) as operator:
+        control = operator.control(takeover=True).__enter__()
+        ready(rig, control)
+        control.run_mission("far")
+        rig.wait_for(lambda: apart(on_site(rig), start)[0] > 0.2, "the robot to set off")
+        control._leaving.set()  # It falls silent, with no farewell.
+        control._keeper.join()
+    # Any request from the same key would show that the link is back.
+    events = rig.config.with_name("events.jsonl")
+    if rule == "retrace":
+        rig.wait_for(lambda: b"turning back" in events.read_bytes(), "it to turn back")
+        assert mission_in(rig, "paused").reason in (
+            "the link is back",
+            "went back: the link to the operator was lost",
+        )
+    else:
+        rig.wait_for(lambda: rig.client.status().owner is None, "the lease to lapse")
+        assert rig.client.status().mission.under_way == (rule == "continue")
+    with rig.client.control() as control:
+        assert control.renew().mission.state == "paused"
+        control.abort_mission()
+        rig.arm(control)
+        control.goto(*start, frame="site")
+        *_, last = control.follow()
+    kinds = [event.kind for event in rig.client.events_after(first)]
+    assert kinds[-3:] == ["lap", "aborted", "goal_arrived"], last.reason
+    assert apart(on_site(rig), start)[0] < 0.25
