@@ -60,6 +60,10 @@ class Client:
     def disarm(self) -> Status:
         return status_in(self._commands.command(m.Disarm(), self.timeout_s))
 
+    def pause(self) -> Status:
+        """Brake, and keep the goal or the mission for a resume, whoever has control."""
+        return status_in(self._commands.command(m.Pause(), self.timeout_s))
+
     def control(self, takeover: bool = False) -> Control:
         """Use in a `with` block. Refused while another has control, unless `takeover`."""
         return Control(self._commands, takeover, self.timeout_s)

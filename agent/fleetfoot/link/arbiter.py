@@ -59,4 +59,4 @@ def _needs_lease(body: m.RequestBody) -> bool:
     if isinstance(body, m.SaveFile | m.DeleteFile):
         # A run drives its own copy, so a stored mission bears on no motion.
         return body.kind != "mission"
-    return not isinstance(body, m.Acquire | m.Disarm | m.Correct | m.MarkStop)
+    return not isinstance(body, m.Acquire | m.Disarm | m.Pause | m.Correct | m.MarkStop)

@@ -72,7 +72,7 @@ class Resume(Body, frozen=True):
 
 
 class Pause(Body, frozen=True):
-    """Brake, and keep the goal or the mission for a resume."""
+    """Brake, and keep the goal or the mission for a resume. Needs no lease."""
 
 
 class Goto(Body, frozen=True, omit_defaults=True):

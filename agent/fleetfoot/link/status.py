@@ -84,6 +84,7 @@ class MissionStatus(msgspec.Struct, frozen=True, kw_only=True):
     """The index of the stop that it is at or bound for."""
     stop_name: str
     stops: int
+    when_link_lost: str = "hold"
 
     @property
     def under_way(self) -> bool:

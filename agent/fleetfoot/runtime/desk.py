@@ -24,6 +24,11 @@ _HANDOVER = {
     "released": "{} gave up control",
     "lapsed": "the lease of {} lapsed",
 }
+_INTERRUPTION: dict[type, str] = {
+    messages.Disarm: "disarmed the robot",
+    messages.Goto: "sent a goal",
+    messages.Teleop: "drove by hand",
+}
 
 
 class Desk:
@@ -101,7 +106,7 @@ class Desk:
                 gate.teleop((vx, vy, wz), now_s, guarded=not unguarded)
         self._routes_welcome = isinstance(order, messages.Arm)
         control.step()
-        self._rounds.review(f"{operator} sent {type(order).__name__.lower()}")
+        self._rounds.review(f"{operator} {_INTERRUPTION.get(type(order), 'paused it')}")
 
     def status(self) -> Status:
         control, now_s = self._control, time.monotonic()

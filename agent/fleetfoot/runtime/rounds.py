@@ -120,6 +120,7 @@ class Rounds:
             stop=progress.index,
             stop_name=mission.name_of(progress.index),
             stops=len(mission.stops),
+            when_link_lost=mission.when_link_lost,
         )
 
     def _set_going(self, runner: Runner) -> None:

@@ -5,16 +5,19 @@ import math
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NoReturn
 
 from fleetfoot.client import Client, Control, RefusedError, Status, UnreachableError, find_target
 from fleetfoot.errors import InputError
+from fleetfoot.files import suggest
 from fleetfoot_tools.cli.common import report
 from fleetfoot_tools.operate.display import Ticker, headline, printable, progress_line
 
 NOT_ACHIEVED = 1
+BRAKING_S = 3.0
 
 
 class Options(argparse.ArgumentParser):
@@ -28,12 +31,15 @@ class Options(argparse.ArgumentParser):
             "--robot", metavar="NAME", help="needed if several are known; or set FLEETFOOT_ROBOT"
         )
         if takeover:
-            self.flag("--takeover", "take control from whoever has it")
+            self.takeover()
         if json:
             self.flag("--json", "print one JSON object")
 
     def flag(self, name: str, help: str) -> None:
         self.add_argument(name, action="store_true", help=help)
+
+    def takeover(self) -> None:
+        self.flag("--takeover", "take control from whoever has it")
 
     def number(self, name: str, help: str, default: float | None = None) -> None:
         shown = "" if default is None else f" (default: {default})"
@@ -44,6 +50,22 @@ class Options(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}; see {self.prog} --help")
+
+
+def dispatch(
+    name: str, verbs: Sequence[Callable[[Options, list[str]], int]], args: list[str]
+) -> int:
+    """Run `fleetfoot NAME VERB ...`. A verb is named as its function, and adds its own options."""
+    named = {verb.__name__.rstrip("_"): verb for verb in verbs}
+    if not args:
+        raise InputError(f"{name} needs one of: {', '.join(named)}")
+    if args[0] in ("-h", "--help"):
+        lines = (f"  {word:<8}{verb.__doc__}" for word, verb in named.items())
+        print(f"usage: fleetfoot {name} VERB [--help]\n", *lines, sep="\n")
+        return 0
+    if (verb := named.get(args[0])) is None:
+        raise InputError(f"no command {name} {args[0]!r}; {suggest(args[0], named)}")
+    return verb(Options(f"{name} {args[0]}", verb.__doc__), args[1:])
 
 
 def number(text: str) -> float:
@@ -81,14 +103,27 @@ def interruptible() -> Iterator[None]:
 
 
 @contextmanager
-def cancelling_on_interrupt(control: Control) -> Iterator[None]:
+def on_interrupt(halt: Callable[[], object], note: str) -> Iterator[None]:
     try:
         with interruptible():
             yield
     except KeyboardInterrupt:
-        control.cancel()
-        print("Goal cancelled.", file=sys.stderr)
+        halt()
+        print(note, file=sys.stderr)
         raise
+
+
+def at_rest(control: Control) -> Status:
+    """Taking control brakes the robot. This gives that a moment to finish."""
+    deadline_s = time.monotonic() + BRAKING_S
+    while True:
+        status = control.renew()
+        if (
+            max(map(abs, (*status.commanded, *status.measured))) < 0.05
+            or time.monotonic() > deadline_s
+        ):
+            return status
+        time.sleep(0.05)
 
 
 def follow_goal(client: Client, control: Control, *, json: bool) -> int:
@@ -113,4 +148,27 @@ def follow_goal(client: Client, control: Control, *, json: bool) -> int:
 
 def confirm(status: Status, *, json: bool, note: str = "") -> int:
     report(status, f"{headline(status)}. {note}".strip(), json=json)
+    return 0
+
+
+def say(result: object, line: str, *, json: bool) -> int:
+    report(result, printable(line), json=json)
+    return 0
+
+
+def need_new(*files: Path) -> None:
+    for file in files:
+        if file.exists():
+            raise InputError(f"{file} exists; remove it, or choose another name")
+
+
+def hand_over(text: str, out: Path | None, *, json: bool) -> int:
+    """A file from the robot: saved as it is, or printed."""
+    if out is not None:
+        need_new(out)
+        out.write_bytes(text.encode())
+        return say({"file": out}, f"Saved {out}", json=json)
+    lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n")
+    shown = (printable(line.expandtabs()) for line in lines) if sys.stdout.isatty() else lines
+    report({"text": text}, "\n".join(shown), json=json)
     return 0

@@ -1,6 +1,6 @@
 """`fleetfoot resume`."""
 
-from fleetfoot_tools.cli import operating
+from fleetfoot_tools.cli import mission, operating
 from fleetfoot_tools.cli.operating import Options
 
 
@@ -9,16 +9,18 @@ def main(args: list[str]) -> int:
 
 
 def resume(robot: str | None, takeover: bool, json: bool) -> int:
-    """Clear a latched stop, which moves nothing. On an armed robot, go on to the paused goal."""
+    """Clear a latched stop, which moves nothing. If armed, go on with what was paused."""
     with operating.session(robot) as client:
         with client.control(takeover) as control:
-            if control.renew().stopped:
+            if (before := control.renew()).stopped:
                 control.clear_stop()
                 note = "The stop is cleared. Next: fleetfoot arm"
             else:
-                with operating.cancelling_on_interrupt(control):
-                    goal = control.resume().goal
-                    if goal and goal.state in ("driving", "blocked"):
+                status = control.resume()
+                if status.mission and status.mission.under_way:
+                    return mission.follow(client, before.last_event, json=json)
+                if status.goal and status.goal.state in ("driving", "blocked"):
+                    with operating.on_interrupt(control.cancel, "Goal cancelled."):
                         return operating.follow_goal(client, control, json=json)
                 note = "It has no goal to go on to."
         return operating.confirm(client.status(), json=json, note=note)

@@ -4,10 +4,13 @@ import os
 import sys
 import termios
 import tty
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
+from fleetfoot.client import Client, Control
 from fleetfoot.errors import InputError
 from fleetfoot_tools.cli import operating
 from fleetfoot_tools.cli.operating import Options
@@ -22,6 +25,11 @@ MAX_SETTING = 10
 
 def main(args: list[str]) -> int:
     options = Options("teleop", teleop.__doc__, takeover=True, json=False)
+    add_options(options)
+    return teleop(options.parse_args(args))
+
+
+def add_options(options: Options) -> None:
     options.add_argument(
         "--gamepad", type=Path, metavar="DEVICE", help="such as /dev/input/js0; else the keyboard"
     )
@@ -36,40 +44,67 @@ def main(args: list[str]) -> int:
         metavar=("HOLD", "SIDEWAYS", "STOP"),
         help="the pad's buttons (default: 4 5 1, which are LB, RB and B on a wired Xbox pad)",
     )
-    return options.call(teleop, args)
 
 
-def teleop(
-    gamepad: Path | None,
-    speed: float,
-    turn: float,
-    unguarded: bool,
-    buttons: list[int],
-    robot: str | None,
-    takeover: bool,
-) -> int:
+def teleop(given: Namespace) -> int:
     """Drive by hand, for as long as a key or button is held."""
-    for option, value in (("speed", speed), ("turn", turn)):
+    with (
+        take_stick(given) as stick,
+        operating.session(given.robot) as client,
+        client.control(given.takeover) as control,
+        suppress(KeyboardInterrupt),
+    ):
+        need_armed(control)
+        stick.drive(client, control)
+    return 0
+
+
+def need_armed(control: Control) -> None:
+    if not (status := control.renew()).armed:
+        raise InputError(f"{status.robot} is not armed ({status.reason})")
+
+
+@dataclass(frozen=True)
+class Stick:
+    hand: Hand
+    device: int
+    instructions: str
+    name: str
+    gearing: Gearing
+
+    def drive(
+        self,
+        client: Client,
+        control: Control,
+        more_help: str = "",
+        mark: Callable[[], str] | None = None,
+    ) -> None:
+        """Until the hand asks to stop or leave. Given `mark`, it may also mark and finish."""
+        hand = self.hand
+        print(f"{self.instructions}\n{more_help}".rstrip(), file=sys.stderr)
+        with Ticker() as ticker:
+            marked = None if mark is None else lambda: ticker.tell(mark())
+            drive(control, hand, self.device, self.gearing, ticker.show, marked)
+        if hand.wants_stop:
+            hand.wants_to_finish = False
+            operating.confirm(client.stop(), json=False)
+        elif mark and hand.wants_to_finish:
+            control.pause()
+        elif not hand.wants_out:
+            raise InputError(f"Lost {self.name}; teleop has ended")
+
+
+@contextmanager
+def take_stick(given: Namespace) -> Iterator[Stick]:
+    for option, value in (("speed", given.speed), ("turn", given.turn)):
         if not 0 < value <= MAX_SETTING:
             raise InputError(f"--{option} is {value}; it must be above 0 and at most {MAX_SETTING}")
-    if len(set(buttons)) < len(buttons):
+    if len(set(given.buttons)) < len(given.buttons):
         raise InputError("--buttons needs three different buttons")
-    with ExitStack() as stack:
-        stack.enter_context(operating.interruptible())
-        source = _pad(gamepad, buttons) if gamepad else _terminal()
-        hand, device, instructions = stack.enter_context(source)
-        client = stack.enter_context(operating.session(robot))
-        with client.control(takeover) as control, suppress(KeyboardInterrupt):
-            if not (status := control.renew()).armed:
-                raise InputError(f"{client.robot} is not armed ({status.reason})")
-            print(instructions, file=sys.stderr)
-            with Ticker() as ticker:
-                drive(control, hand, device, Gearing(speed, turn, unguarded), ticker.show)
-            if hand.wants_stop:
-                return operating.confirm(client.stop(), json=False)
-            if not hand.wants_out:
-                raise InputError(f"Lost {gamepad or 'the terminal'}; teleop has ended")
-    return 0
+    source = _pad(given.gamepad, given.buttons) if given.gamepad else _terminal()
+    with operating.interruptible(), source as opened:
+        gearing = Gearing(given.speed, given.turn, given.unguarded)
+        yield Stick(*opened, str(given.gamepad or "the terminal"), gearing)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from datetime import timedelta
 
 from fleetfoot.client import Status
 from fleetfoot.command import Twist
+from fleetfoot.link.status import MissionStatus, SiteStatus
 
 PLAIN_EVERY_S = 2.0
 CLEAR_LINE = "\r\x1b[K"
@@ -27,7 +28,15 @@ def headline(status: Status) -> str:
 
 def progress_line(status: Status) -> str:
     to_go = f"{status.goal.distance_m:.2f} m to go, " if status.goal else ""
+    if status.mission and status.mission.under_way:
+        to_go = f"{_place_in(status.mission)}, "
     return f"{to_go}{math.hypot(*status.measured[:2]):.2f} m/s; {status.reason}"
+
+
+def site_line(site: SiteStatus) -> str:
+    if site.pose is None or site.state != "fixed":
+        return site.reason
+    return f"{_pose(site.pose)}, within {site.uncertainty_m:.2f} m, from {site.source}"
 
 
 def describe(status: Status) -> str:
@@ -42,8 +51,19 @@ def describe(status: Status) -> str:
     if status.speed_limit_mps is not None:
         rows["speed cap"] = f"{status.speed_limit_mps:.2f} m/s"
     if status.pose:
-        x_m, y_m, yaw_rad = status.pose
-        rows["pose"] = f"x {x_m:.2f} m, y {y_m:.2f} m, yaw {math.degrees(yaw_rad):.0f} deg"
+        rows["pose"] = _pose(status.pose)
+    if (site := status.site) and (site.state != "none" or site.zones or site.map):
+        kept = [name for name, digest in (("zones", site.zones), ("a map", site.map)) if digest]
+        rows["site"] = site_line(site) + (f"; it has {' and '.join(kept)}" if kept else "")
+    if run := status.mission:
+        rows["mission"] = f"{run.name}, {_place_in(run)}, {run.state}: {run.reason}".rstrip(": ")
+    if lesson := status.teaching:
+        driven = f"{len(lesson.stops)} stops in {lesson.distance_m:.0f} m"
+        rows["teaching"] = f"{lesson.name}, {driven}{', with a map' * lesson.mapping}"
+    if doubt := status.doubt:
+        cap = "" if doubt.speed_cap_mps is None else f", cap {doubt.speed_cap_mps:.2f} m/s"
+        sizes = f"excess {doubt.excess_m:.2f} m, margin {doubt.margin_m:.2f} m"
+        rows["doubt"] = f"stratum {doubt.stratum}, {sizes}{cap}"
     if goal := status.goal:
         where = f"x {goal.x_m:.2f} m, y {goal.y_m:.2f} m"
         rows["goal"] = f"{where}, {goal.distance_m:.2f} m away, {goal.state}"
@@ -73,6 +93,16 @@ def describe(status: Status) -> str:
     return "\n".join([headline(status), *lines])
 
 
+def _pose(pose: tuple[float, float, float]) -> str:
+    yaw_deg = math.degrees(math.remainder(pose[2], math.tau))
+    return f"x {pose[0]:.2f} m, y {pose[1]:.2f} m, yaw {yaw_deg:.0f} deg"
+
+
+def _place_in(run: MissionStatus) -> str:
+    lap = "" if run.laps == 1 else f"lap {run.lap}, "
+    return f"{lap}{run.stop_name} ({run.stop + 1} of {run.stops})"
+
+
 def _span(span_s: float) -> str:
     return f"{span_s:.0f} s" if span_s < 120 else str(timedelta(seconds=round(span_s)))
 
@@ -94,6 +124,10 @@ class Ticker:
     def __exit__(self, *_: object) -> None:
         if self._terminal:
             print(CLEAR_LINE, end="", file=sys.stderr, flush=True)
+
+    def tell(self, text: str) -> None:
+        """A line that stays."""
+        print(CLEAR_LINE * self._terminal + printable(text), file=sys.stderr, flush=True)
 
     def show(self, text: str) -> None:
         if self._terminal:

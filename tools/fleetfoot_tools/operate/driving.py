@@ -23,7 +23,12 @@ class Gearing:
 
 
 def drive(
-    control: Control, hand: Hand, device: int, gearing: Gearing, show: Callable[[str], None]
+    control: Control,
+    hand: Hand,
+    device: int,
+    gearing: Gearing,
+    show: Callable[[str], None],
+    mark: Callable[[], None] | None = None,
 ) -> None:
     """Until the hand asks to stop or leave, or the device goes away."""
     due_s, sent = 0.0, STILL
@@ -35,6 +40,12 @@ def drive(
             hand.feed(data, time.monotonic())
         if hand.wants_stop or hand.wants_out:
             return
+        if mark is not None:
+            if hand.wants_mark:
+                hand.wants_mark = False
+                mark()
+            if hand.wants_to_finish:
+                return
         now_s = time.monotonic()
         demand = hand.demand(now_s)
         if trouble and demand != STILL:

@@ -16,6 +16,8 @@ EVENT = struct.Struct("=IhBB")
 BUTTON, AXIS, INITIAL = 0x01, 0x02, 0x80
 FULL_SCALE = 32767
 DEAD_ZONE = 0.15
+MARK, FINISH = 0, 7
+"""A and Start on a wired Xbox pad."""
 
 
 class Gamepad(Hand):
@@ -54,6 +56,9 @@ class Gamepad(Hand):
             self._held = down and not initial and not any(self._stick)
         self._strafing = down if number == self._sideways else self._strafing
         self.wants_stop |= down and number == self._stop
+        if down and not initial and number not in (self._hold, self._sideways, self._stop):
+            self.wants_mark |= number == MARK
+            self.wants_to_finish |= number == FINISH
 
 
 def _outside_dead_zone(deflection: float) -> float:

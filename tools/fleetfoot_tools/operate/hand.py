@@ -10,6 +10,9 @@ STILL: Twist = (0.0, 0.0, 0.0)
 class Hand(ABC):
     wants_stop = False
     wants_out = False
+    wants_mark = False
+    wants_to_finish = False
+    """These two mean something only while teaching."""
 
     @abstractmethod
     def feed(self, data: bytes, now_s: float) -> None:

@@ -40,7 +40,7 @@ class Keyboard(Hand):
     def __init__(self) -> None:
         self._unfinished = b""
         self._move = STILL
-        self._pressed_s = -math.inf
+        self._pressed_s = self._marked_s = -math.inf
 
     def feed(self, data: bytes, now_s: float) -> None:
         keys = KEY.findall(self._unfinished + data)
@@ -50,6 +50,10 @@ class Keyboard(Hand):
             self._move = MOVES.get(ARROWS[arrow[1]] if arrow else key.lower(), STILL)
             self._pressed_s = now_s
             self.wants_stop |= key == b" "
+            if key.lower() == b"m":
+                self.wants_mark |= now_s - self._marked_s > 1.0  # A held key marks once.
+                self._marked_s = now_s
+            self.wants_to_finish |= key in (b"\n", b"\r")
             self.wants_out |= key in (b"\x1b", b"\x04")
 
     def demand(self, now_s: float) -> Twist:
