@@ -32,7 +32,7 @@ class Threaded:
     def start(self, question: Question) -> None:
         name = question.model.name
         if name not in self._queues:
-            self._queues[name] = jobs = queue.SimpleQueue()
+            jobs = self._queues.setdefault(name, queue.SimpleQueue())
             # A daemon, unlike a pool's threads, so that a hung GPU cannot keep the agent alive.
             threading.Thread(target=_serve, args=(jobs,), name=name, daemon=True).start()
         else:

@@ -162,6 +162,7 @@ def _draw_doubt(axes: Axes, forward: Axes, traces: Traces) -> None:
     strata = axes.twinx()
     strata.fill_between(times, column("stratum"), step="post", color="#56606b", alpha=0.15)
     strata.set_yticks(range(max([1, *(row.stratum for _, row in traces.cycles)]) + 1))
+    strata.set_ylim(bottom=0)
     strata.set_ylabel("stratum (shaded)")
 
 
