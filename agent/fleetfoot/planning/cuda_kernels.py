@@ -14,6 +14,7 @@ from fleetfoot.planning.rollouts import (
     MOVER_STEPS,
     STOP_ROW,
     Pose,
+    Speeds,
     advanced,
     bounded,
     circle_cell,
@@ -23,6 +24,7 @@ from fleetfoot.planning.rollouts import (
     guidance_at,
     guidance_cells,
     in_fine_cells,
+    layout,
     mover_cost,
     nearness,
     progress_costs,
@@ -37,24 +39,22 @@ TEAM = 64
 MOST_TEAMS = 1024
 MOST_BLOCKS = MOST_TEAMS * TEAM // LANES
 _MOST_GROUPS = 5
-SCENE = np.dtype(
-    [
-        ("stage", STAGE),
-        ("noise", NOISE),
-        ("guidance", np.float32, 3 * CELLS * CELLS),
-        ("fields", np.uint8, 2 * STRIDE * STRIDE),
-    ]
+SCENE = layout(
+    ("stage", STAGE),
+    ("noise", NOISE),
+    ("guidance", np.float32, 3 * CELLS * CELLS),
+    ("fields", np.uint8, 2 * STRIDE * STRIDE),
 )
-BATCH = np.dtype(
-    [
-        ("serial", np.int64),
-        ("groups", np.int32, MOST_BLOCKS),
-        ("spreads", np.float32, MOST_BLOCKS),
-        ("bases", np.float32, (_MOST_GROUPS, MOST_STEPS, 3)),
-    ]
+BATCH = layout(
+    ("serial", np.int64),
+    ("groups", np.int32, MOST_BLOCKS),
+    ("spreads", np.float32, MOST_BLOCKS),
+    ("bases", np.float32, (_MOST_GROUPS, MOST_STEPS, 3)),
 )
-LISTS = np.dtype([(name, np.int32, (SHORTLIST, MOST_TEAMS)) for name in ("lanes", "orders")])
+LISTS = layout(*((name, np.int32, (SHORTLIST, MOST_TEAMS)) for name in ("lanes", "orders")))
 """Each team's cheapest samples, with their costs as `ordered` gives them."""
+Drive = tuple[Speeds, Speeds, float]
+"""The commands, the speeds, and the smoothness cost so far."""
 _ROWS = STOP_ROW + 1
 _LAST = np.iinfo(np.int32).max
 
@@ -66,32 +66,48 @@ def ordered(bits: int) -> int:
 
 
 @exact_inline
-def _driven(
-    stage: Records, base: Floats, knots: Floats, i: int, step: int, state: tuple[float, ...]
-) -> tuple[float, float, float]:
-    """`state` is the axis's command and speed, and the smoothness cost so far."""
-    command, speed, cost = state
-    if step < stage.late[i]:
-        return command, stage.flight[u32(step), i], cost
-    own = u32(step - stage.late[i])
-    axis, at = stage.axes[i], stage.steps[own]
-    before, after = knots[u32(3 * at.knot + i)], knots[u32(3 * at.knot + 3 + i)]
-    wanted = wanted_at(base[own, i], before, after, at.share, f32(own) < knots[STOP_ROW])
-    command, cost = commanded(axis, wanted, command, cost)
-    return command, followed(axis, command, speed), cost
+def _either(which: bool, one: float, other: float) -> float:
+    return one if which else other
 
 
 @exact_inline
-def _room(scene: Records, strict: bool, pose: Pose) -> float:
-    stage, layer, room = scene.stage, u32(strict * STRIDE * STRIDE), np.int32(255)
+def _axis_driven(
+    stage: Records, base: Floats, knots: Floats, i: int, step: int, now: Drive, cost: float
+) -> tuple[float, float, float]:
+    """One axis's next command and speed, and `cost` with the change added.
+
+    It computes first and chooses after: with no branch, the three axes' waits for memory overlap.
+    """
+    last, speed, own = now[0][i], now[1][i], u32(max(step - stage.late[i], 0))
+    axis, at, flying = stage.axes[i], stage.steps[own], stage.flight[u32(step), i]
+    before, after = knots[u32(3 * at.knot + i)], knots[u32(3 * at.knot + 3 + i)]
+    wanted = wanted_at(base[own, i], before, after, at.share, True)
+    wanted *= f32(f32(own) < knots[STOP_ROW])
+    command, dearer = commanded(axis, wanted, last, cost)
+    answered, moves = followed(axis, command, speed), (i != 1) | (stage.sidesteps != 0)
+    taken = moves & (step >= stage.late[i])
+    speed = _either(taken, answered, _either(moves, flying, speed))
+    return _either(taken, command, last), speed, _either(taken, dearer, cost)
+
+
+@exact_inline
+def _driven(stage: Records, base: Floats, knots: Floats, step: int, now: Drive) -> Drive:
+    ahead, vx, cost = _axis_driven(stage, base, knots, 0, step, now, now[2])
+    left, vy, cost = _axis_driven(stage, base, knots, 1, step, now, cost)
+    yaw, wz, cost = _axis_driven(stage, base, knots, 2, step, now, cost)
+    return (ahead, left, yaw), (vx, vy, wz), cost
+
+
+@exact_inline
+def _room(scene: Records, strict: bool, pose: Pose, first: int) -> int:
+    """The least clearance in one run of circles. A fixed count unrolls, so the loads overlap."""
+    layer, room = u32(strict * STRIDE * STRIDE), np.int32(255)
     x, y = in_fine_cells(pose[0]), in_fine_cells(pose[1])
-    for first in range(0, stage.circle_count, CIRCLE_RUN):
-        # A fixed count unrolls, so that the thread waits for memory once and not for each circle.
-        for j in range(CIRCLE_RUN):
-            circle = stage.circles[u32(first + j)]
-            level = scene.fields[u32(layer + circle_cell(x, y, pose[2], pose[3], circle))]
-            room = min(room, np.int32(level - circle.radius))
-    return f32(room)
+    for j in range(CIRCLE_RUN):
+        circle = scene.stage.circles[u32(first + j)]
+        level = scene.fields[u32(layer + circle_cell(x, y, pose[2], pose[3], circle))]
+        room = min(room, np.int32(level - circle.radius))
+    return room  # type: ignore[return-value]
 
 
 @exact_inline
@@ -101,26 +117,34 @@ def sample_cost(scene: Records, batch: Records, lane: int, knots: Floats) -> flo
     p, base, spread = stage.scalars, batch.bases[batch.groups[block]], batch.spreads[block]
     for row in range(_ROWS):
         knots[row] = sampled(scene.noise, stage.axes[row % 3], batch.serial, spread, block, row, k)
-    pose, alive = (p.x_m, p.y_m, p.cos, p.sin), ONE
-    ahead, left, yaw = stage.axes[0].command, stage.axes[1].command, stage.axes[2].command
-    vx, vy, wz = stage.axes[0].speed, stage.axes[1].speed, stage.axes[2].speed
+    pose, alive, x, y, z = (
+        (p.x_m, p.y_m, p.cos, p.sin),
+        ONE,
+        stage.axes[0],
+        stage.axes[1],
+        stage.axes[2],
+    )
+    start = (x.command, y.command, z.command), (x.speed, y.speed, z.speed), ZERO
+    drive = _driven(stage, base, knots, 0, start)
     goal = heading = clearance = smoothness = gait = collision = movers = ZERO
     for step in range(stage.step_count):
-        at = stage.steps[u32(step)]
-        ahead, vx, smoothness = _driven(stage, base, knots, 0, step, (ahead, vx, smoothness))
-        if stage.sidesteps:
-            left, vy, smoothness = _driven(stage, base, knots, 1, step, (left, vy, smoothness))
-        yaw, wz, smoothness = _driven(stage, base, knots, 2, step, (yaw, wz, smoothness))
-        speeds = vx, vy, wz
+        at, strict, (_, speeds, smoothness) = (
+            stage.steps[u32(step)],
+            f32(step) < p.strict_steps,
+            drive,
+        )
         pose = advanced(pose, speeds, p.dt_s * alive)
-        if step % GAIT_STEPS == 1:
+        room = _room(scene, strict, pose, 0)
+        drive = _driven(stage, base, knots, step + 1, drive)  # While the clearances are fetched.
+        for first in range(CIRCLE_RUN, stage.circle_count, CIRCLE_RUN):
+            room = min(room, _room(scene, strict, pose, first))
+        if u32(step) % GAIT_STEPS == 1:
             gait += gait_cost(p, speeds, alive)
-        strict = f32(step) < p.strict_steps
-        margin_m = p.strict_margin_m if strict else p.margin_m
-        cost, broken = room_costs(p, _room(scene, strict, pose), margin_m, speeds, alive)
+        margin_m = _either(strict, p.strict_margin_m, p.margin_m)
+        cost, broken = room_costs(p, f32(room), margin_m, speeds, alive)
         clearance, collision = clearance + cost, fma(broken, at.penalty, collision)
         alive -= broken
-        if stage.mover_count and step % MOVER_STEPS == 1:
+        if stage.mover_count and u32(step) % MOVER_STEPS == 1:
             near, after_s = ZERO, f32(step + 1) * p.dt_s
             for j in range(stage.mover_count):
                 near += nearness(stage.hull, stage.movers[j], after_s, pose)
@@ -151,7 +175,8 @@ def roll_out(scenes: Records, batches: Records, lists: Records) -> None:
 
 def merge(batches: Records, lists: Records, result: Ints) -> None:
     """Merge the lists, one thread to each. `result` is (2, SHORTLIST): lanes, and costs' bits."""
-    least, winners = cuda.shared.array(SHORTLIST, np.int32), cuda.shared.array(SHORTLIST, np.int32)
+    least = cuda.shared.array(SHORTLIST, np.int32)
+    winners = cuda.shared.array(SHORTLIST, np.int32)
     team, groups = cuda.threadIdx.x, batches[0]["groups"]
     for place in range(team, SHORTLIST, cuda.blockDim.x):
         least[place] = winners[place] = _LAST

@@ -94,7 +94,7 @@ def _installed() -> bool:
 
 def _open_gpu() -> Search:
     if not _installed():
-        raise ImportError("it needs `pip install 'fleetfoot[cuda13]'`, or cuda12")
+        raise ImportError("it needs pip install '.[cuda13]', or '.[cuda12]', in the checkout")
     from fleetfoot.planning.gpu import Gpu
 
     return Gpu().search

@@ -6,10 +6,11 @@ arithmetic and not choices, because a choice compiles to masked stores, which ar
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
-from fleetfoot.arrays import Floats, Records, f32, floats_named, u32
+from fleetfoot.arrays import Floats, Records, f32, u32
 from fleetfoot.jit import exact_inline, fma
 from fleetfoot.mapping.cells import CELL_M, CELLS, SIDE_M
 from fleetfoot.mapping.clearance import FINE_M, PAD, STRIDE
@@ -33,7 +34,13 @@ GAIT_STEPS = 4
 MOVER_STEPS = 2
 """These two costs are taken once in so many steps."""
 
-PROBLEM = floats_named(
+
+def layout(*fields: str | tuple[Any, ...]) -> np.dtype[np.void]:
+    """A record in which a bare name is a float. Unless it is aligned, a GPU reads it bytewise."""
+    return np.dtype([(f, np.float32) if isinstance(f, str) else f for f in fields], align=True)
+
+
+PROBLEM = layout(
     *("x_m", "y_m", "cos", "sin", "dt_s"),
     *("margin_m", "speed_margin_s", "radius_m", "unit_m"),
     "strict_steps",  # For so many steps, unseen ground counts as an obstacle.

@@ -7,17 +7,23 @@ import numpy as np
 
 from fleetfoot.arrays import Floats, Ints, Records, f32, u32
 from fleetfoot.jit import exact_inline, exact_kernel, fma, kernel
-from fleetfoot.planning.rollouts import KNOT_STEPS, LANES, STEPS, STOP_ROW, clamped, wanted_at
+from fleetfoot.planning.rollouts import (
+    KNOT_STEPS,
+    LANES,
+    STEPS,
+    STOP_ROW,
+    clamped,
+    layout,
+    wanted_at,
+)
 
 SHORTLIST = 24
 """So many of the cheapest samples are blended."""
 _POOL = 1 << 14
-NOISE = np.dtype(
-    [
-        ("pool", np.float32, _POOL + LANES),
-        ("widths", np.float32, (3, LANES)),
-        ("manoeuvres", np.float32, (STOP_ROW + 1, LANES)),
-    ]
+NOISE = layout(
+    ("pool", np.float32, _POOL + LANES),
+    ("widths", np.float32, (3, LANES)),
+    ("manoeuvres", np.float32, (STOP_ROW + 1, LANES)),
 )
 _TEMPERATURE_M = 0.02
 _VARIED = [(0, 0, 1), (1, 0, 0), (0, 1, 1), (1, 1, 1), (0, 0, 1), (1, 0, 1), (0, 1, 0), (1, 1, 1)]

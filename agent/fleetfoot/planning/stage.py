@@ -6,12 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fleetfoot.arrays import Bytes, Floats, Ints, Records, floats_named
+from fleetfoot.arrays import Bytes, Floats, Ints, Records
 from fleetfoot.jit import kernel
 from fleetfoot.mapping.clearance import FINE_M
 from fleetfoot.planning.dynamics import PLANNED_BRAKING
 from fleetfoot.planning.problem import Problem
-from fleetfoot.planning.rollouts import COLLISION, KNOT_STEPS, PROBLEM, PROGRESS_WEIGHTS, STEPS
+from fleetfoot.planning.rollouts import (
+    COLLISION,
+    KNOT_STEPS,
+    PROBLEM,
+    PROGRESS_WEIGHTS,
+    STEPS,
+    layout,
+)
 from fleetfoot.robot.cover import MAX_CIRCLES
 
 CIRCLE_RUN = 8
@@ -21,33 +28,29 @@ MOST_MOVERS = 16
 MOST_STEPS = 128
 _MOST_CIRCLES = CIRCLE_RUN * math.ceil(MAX_CIRCLES / CIRCLE_RUN)
 
-_AXIS = floats_named(
+_AXIS = layout(
     *("lowest", "highest", "dead", "smooth_weight"),
     *("rise", "fall"),  # The most that a command changes in a step.
     *("keeps", "takes"),  # The shares of the old speed and of the command in the new speed.
     *("speed", "command"),  # At the start.
 )
-_CIRCLE = np.dtype([("ahead", np.float32), ("left", np.float32), ("radius", np.int32)])
+_CIRCLE = layout("ahead", "left", ("radius", np.int32))
 """The centre in fine cells, and the radius in the field's levels."""
-_HULL = floats_named("back_m", "front_m", "right_m", "left_m", "radius_m")
+_HULL = layout("back_m", "front_m", "right_m", "left_m", "radius_m")
 """A rounded box that holds every circle."""
-_MOVER = floats_named("x_m", "y_m", "vx", "vy", "radius_m")
-_STEP = np.dtype(
-    [("knot", np.int32), *floats_named("share", "progress_weight", "penalty").descr], align=True
-)
+_MOVER = layout("x_m", "y_m", "vx", "vy", "radius_m")
+_STEP = layout(("knot", np.int32), "share", "progress_weight", "penalty")
 _COUNTS = ("step_count", "circle_count", "mover_count", "sidesteps")
-STAGE = np.dtype(
-    [
-        *((name, np.int32) for name in _COUNTS),
-        ("scalars", PROBLEM),
-        ("hull", _HULL),
-        ("axes", _AXIS, 3),
-        ("late", np.int32, 3),
-        ("circles", _CIRCLE, _MOST_CIRCLES),
-        ("movers", _MOVER, MOST_MOVERS),
-        ("steps", _STEP, MOST_STEPS),
-        ("flight", np.float32, (MOST_STEPS, 3)),
-    ]
+STAGE = layout(
+    *((name, np.int32) for name in _COUNTS),
+    ("scalars", PROBLEM),
+    ("hull", _HULL),
+    ("axes", _AXIS, 3),
+    ("late", np.int32, 3),
+    ("circles", _CIRCLE, _MOST_CIRCLES),
+    ("movers", _MOVER, MOST_MOVERS),
+    ("steps", _STEP, MOST_STEPS),
+    ("flight", np.float32, (MOST_STEPS, 3)),
 )
 
 

@@ -5,7 +5,8 @@ import time
 import numpy as np
 
 from fleetfoot_tools.bench.drives import trips, with_lidar
-from fleetfoot_tools.bench.peer import peer_iteration, timed_ms
+from fleetfoot_tools.bench.peer import peer_iteration
+from fleetfoot_tools.bench.timing import timed_ms
 from fleetfoot_tools.sim.episode import CYCLE_S, Lockstep
 
 _MOST_CYCLES = 300

@@ -5,7 +5,8 @@ from statistics import median
 
 from fleetfoot.robot.derived import Robot
 from fleetfoot_tools.bench.drives import trips, with_five_circles, with_lidar
-from fleetfoot_tools.bench.peer import SAMPLES, STEPS, peer_iteration, timed_ms
+from fleetfoot_tools.bench.peer import SAMPLES, STEPS, peer_iteration
+from fleetfoot_tools.bench.timing import timed_ms
 
 
 def measure() -> dict[str, object]:

@@ -1,6 +1,5 @@
 """The peer for planner timings: pytorch-mppi, eager, on one thread."""
 
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -57,9 +56,3 @@ def peer_iteration(clearance_m: Floats, cell_m: float) -> Callable[[], object]:
             return controller.command(start)
 
     return iterate
-
-
-def timed_ms(work: Callable[[], object]) -> float:
-    began_s = time.perf_counter()
-    work()
-    return 1e3 * (time.perf_counter() - began_s)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from importlib import import_module
+from pathlib import Path
 
 from fleetfoot.errors import InputError
 from fleetfoot_tools.cli.common import dispatch, report
@@ -10,6 +11,28 @@ from fleetfoot_tools.cli.common import dispatch, report
 def mppi(json: bool = False) -> int:
     """One planner iteration, beside pytorch-mppi."""
     return _show(_measure("mppi"), json)
+
+
+def cores(json: bool = False) -> int:
+    """The rollouts on two cores beside one, and without AVX-512 where the processor has it."""
+    return _show(_measure("cores"), json)
+
+
+def gpu(weights: Path | None = None, json: bool = False) -> int:
+    """MPPI and the models on a CUDA GPU. Fails if the rollouts differ from the CPU's."""
+    result = _measure("gpu", weights)
+    _show(result, json)
+    return 1 if result["searches_that_differ"] else 0
+
+
+def models(weights: Path | None = None, json: bool = False) -> int:
+    """Each model's inference, on the CPU and on any GPU."""
+    return _show(_measure("models", weights), json)
+
+
+def footprint(seconds: int = 60, robot: str = "go2", json: bool = False) -> int:
+    """Memory and processor time of the agent, guard and recorder, and the speed of replay."""
+    return _show(_measure("footprint", _count("--seconds", seconds), robot), json)
 
 
 def cycle(json: bool = False) -> int:
@@ -83,7 +106,7 @@ def _measure(name: str, *arguments: object) -> Mapping[str, object]:
 
 
 def _show(result: Mapping[str, object], json: bool) -> int:
-    width = max(map(len, result))
+    width = max(map(len, result), default=0)
     lines = (
         f"{key:<{width}}  {f'{value:.4g}' if isinstance(value, float) else value}"
         for key, value in result.items()
@@ -93,8 +116,6 @@ def _show(result: Mapping[str, object], json: bool) -> int:
 
 
 def main(args: list[str]) -> int:
-    return dispatch(
-        {verb.__name__: verb for verb in (mppi, cycle, loop, disk, dds, stop, kills, registry)},
-        args,
-        "bench",
-    )
+    planner = (mppi, cores, gpu, models, cycle)
+    agent = (loop, footprint, disk, dds, stop, kills, registry)
+    return dispatch({verb.__name__: verb for verb in planner + agent}, args, "bench")
