@@ -1,6 +1,7 @@
 """The Navigator: frames and a goal go in, commands come out. It has no clock and does no I/O."""
 
 import math
+from collections.abc import Iterable
 
 import msgspec
 import numpy as np
@@ -17,6 +18,7 @@ from fleetfoot.inputs import checked_number, checked_pose, checked_position, che
 from fleetfoot.mapping import frames
 from fleetfoot.mapping.cells import GridView, MapView
 from fleetfoot.mapping.terrain_map import TerrainMap
+from fleetfoot.movers.tracker import Peer
 from fleetfoot.planning.checking import StoppingCheck, Verdict, explain
 from fleetfoot.planning.envelope import Allowance, Envelope
 from fleetfoot.planning.goal import Goal
@@ -27,6 +29,10 @@ from fleetfoot.planning.situation import Intent, Situation
 from fleetfoot.planning.stopping import PLAN_DT_S
 from fleetfoot.robot.derived import Robot
 from fleetfoot.settings import Settings
+from fleetfoot.site.map import SiteMap
+from fleetfoot.site.planar import Placement
+from fleetfoot.zones import Zones
+from fleetfoot.zones.conduct import intend_within
 
 PLANNERS = ("mppi",)
 _CYCLE_S = 0.05
@@ -89,6 +95,7 @@ class Navigator:
         self.freshness = Freshness(self.robot)
         self.history = History()
         self.envelope.response = Response()
+        self.envelope.zones = self.terrain.fences.bind((0.0, 0.0, 0.0), self.terrain)
         self.twist = np.zeros(3)
         self.costs: dict[str, float] = {}
         """Each cost term's share of the last plan, in metres of route."""
@@ -111,6 +118,24 @@ class Navigator:
         """
         self.envelope.be_cautious(reason, pending)
         self.terrain.judge_for(pending.shape if pending else None)
+
+    def set_zones(self, zones: Zones | None) -> None:
+        """In the site frame. Until `set_site_pose` places them, the robot holds."""
+        self.terrain.fences.set(zones)
+        self.terrain.changed = True
+
+    def set_site_map(self, site_map: SiteMap | None) -> None:
+        """Guide the route by a floor plan, wherever the sensors have not seen for themselves."""
+        self.terrain.prior.set(site_map)
+
+    def set_site_pose(self, odom_from_site: Placement | None, widen_m: float = 0.0) -> None:
+        """Place the zones and the site's map, by x, y and yaw. Zones grow by `widen_m`."""
+        self.terrain.fences.place(odom_from_site, widen_m)
+        self.terrain.prior.placement = self.terrain.fences.placement
+
+    def set_peers(self, own_id: str, peers: Iterable[Peer]) -> None:
+        """Where other robots of the fleet are now. Of two that meet, the lower id goes first."""
+        self.terrain.tracker.set_peers(own_id, peers)
 
     def set_robot(self, robot: Robot) -> None:
         """Change the body, keeping the goal, the map and the speed limit. Any caution is lifted."""
@@ -173,14 +198,15 @@ class Navigator:
         elapsed_s = self._note_motion(now_s, twist, sent)
         terrain, history, envelope = self.terrain, self.history, self.envelope
         live = self.freshness.live(now_s)
+        planar = (float(pose[0, 3]), float(pose[1, 3]), yaw_of(pose))
         busy = terrain.judge(now_s, pose, live)
+        envelope.zones = terrain.fences.bind(planar, terrain)
 
         slope = math.hypot(*terrain.footing.tilt)
         envelope.learn(now_s, twist, history.rows, slope)
         swapped = bool(self.freshness.swapped.any())
         allowance = envelope.allowance(slope, swapped, live != 0, self.pilot.legroom_m)
         self._check = check = self._stopping_check(now_s, history.rows, allowance)
-        planar = (float(pose[0, 3]), float(pose[1, 3]), yaw_of(pose))
         local = check.in_map(pose)
         now = Situation(
             now_s=now_s,
@@ -218,6 +244,13 @@ class Navigator:
         """A copy of the memory of everywhere seen."""
         return self.terrain.memory.view()
 
+    @property
+    def movers(self) -> Doubles:
+        """Rows of x, y, vx, vy and radius of what was moving at the last step, in odometry."""
+        movers = self._check.movers.copy()
+        movers[:, :2] += self._check.origin_m
+        return movers
+
     def collision_guard(self) -> StoppingCheck:
         """The last step's stopping check, for commands from an operator. Any thread may use it."""
         return self._check
@@ -242,6 +275,7 @@ class Navigator:
     def _rehearse(self) -> None:
         """Run every kernel once, so that none compiles on the move."""
         self.terrain.rehearse()
+        self.pilot.route.site.rehearse()
         self.freshness.seen_s[:] = 0.0
         self.set_goal(1.0, 0.0)
         for t_s in (0.0, _CYCLE_S):
@@ -269,7 +303,7 @@ class Navigator:
     def _intend(self, now: Situation, live: int, limit: str) -> Intent:
         pilot = self.pilot
         if pilot.goal is None or pilot.arrival.latched or (live and now.model[0]["highest"] > 0):
-            return pilot.intend(now)
+            return intend_within(self.terrain.fences, pilot, now)
         pilot.wait(now.now_s)
         if live:
             return Intent("holding", f"{limit}, which is too slow for this base to move")
@@ -289,4 +323,5 @@ class Navigator:
         return StoppingCheck(
             terrain.origin_m, terrain.obstacles, terrain.brinks, terrain.frontier,
             self.robot.shape.footprint_m, allowance.rules, allowance.models, history, now_s,
+            self.envelope.zones, terrain.tracker.movers(now_s, terrain.origin_m),
         )  # fmt: skip

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from fleetfoot import snapshot
-from fleetfoot.arrays import Doubles, Records, record
+from fleetfoot.arrays import Bytes, Doubles, Records, record
 from fleetfoot.mapping import clearance, hazards, sight, voxels
 from fleetfoot.mapping.beams import AZIMUTHS, BEAM, ELEVATIONS, place_beams
 from fleetfoot.mapping.cells import (
@@ -28,10 +28,13 @@ from fleetfoot.mapping.frames import Frame, deskewed
 from fleetfoot.mapping.ground import find_uprights, spread_ground
 from fleetfoot.mapping.judging import bridge_gaps, judge_ground
 from fleetfoot.mapping.memory import Memory
+from fleetfoot.mapping.prior import Prior
 from fleetfoot.mapping.relief import judge_relief
 from fleetfoot.mapping.rig import SensorModel
 from fleetfoot.mapping.rolling import roll, roll_extending
+from fleetfoot.movers.tracker import Tracker
 from fleetfoot.robot.derived import Robot, Shape
+from fleetfoot.zones.fences import Fences
 
 _LEAST_STEP_M = 0.04
 """Anything lower cannot be told from noise in the floor."""
@@ -62,7 +65,7 @@ class TerrainMap:
         "memory",
     )
     SAVED += ("evidence", "surface", "kinds", "voxels", "obstacles", "brinks", "frontier")
-    SAVED += ("demands",)
+    SAVED += ("demands", "fences", "prior", "tracker")
     RESIZABLE = ("voxels", "obstacles", "brinks", "frontier")
 
     def __init__(self, robot: Robot, margin_m: float) -> None:
@@ -86,9 +89,14 @@ class TerrainMap:
         self._places = np.zeros((COLUMNS + 2, COLUMNS + 2), np.int32)
         self.fields = np.full((2, clearance.STRIDE, clearance.STRIDE), 255, np.uint8)
         """Clearance from hazards; and from hazards and unseen ground together."""
+        self.fences, self.prior = Fences(robot), Prior(self.stamps.unit_m)
+        self.tracker = Tracker(robot)
         self.reset()
 
     def reset(self) -> None:
+        """Zones and the site's map are kept, but no longer have a place."""
+        self.fences.placement = self.prior.placement = None
+        self.tracker.reset()
         self.corner = np.zeros(2, np.int64)
         """The map's corner in the odometry frame, in cells."""
         self.footing = Footing(self.shape.base_height_m)
@@ -194,6 +202,7 @@ class TerrainMap:
             view, rotation, beams, bins, sectors, sensor.ground_span_m, stance, ability,
             self.evidence, self.surface, self.kinds,
         )  # fmt: skip
+        self.tracker.sight(t_s, beams, view, self)
         self.memory.glimpse(beams, view, stance, self.shape.top_m)
         if not self.sees_ground:
             sight.sweep_flat_floor(view, rotation, beams, stance, ability, self.evidence)
@@ -209,6 +218,7 @@ class TerrainMap:
         self.changed, self.live, self.judged_at_s = False, live, t_s
         evidence, surface, standing, kinds = self.evidence, self.surface, self._standing, self.kinds
         stance, ability, shape = self.stance, self.ability, self.shape
+        self.tracker.update(t_s, self)
         self._sweep_up(elapsed_s)
         sight.vouch(evidence, kinds, stance, shape.footprint_m, shape.radius_m)
         find_uprights(evidence, self.voxels, ability, standing)
@@ -222,8 +232,8 @@ class TerrainMap:
         bridge_gaps(surface, self._doubtful, ability, kinds)
         steep, self.brinks, self.frontier = hazards.find_edges(kinds, evidence, surface)
         self.obstacles = np.concatenate([solid, steep])
-        self._stamp_fields()
-        self.memory.update(clearance.widest(self.fields[0]), kinds)
+        self.fences.note_stamp()
+        self.memory.update(self._stamp_fields(), kinds)
         return True
 
     def rehearse(self) -> None:
@@ -233,6 +243,8 @@ class TerrainMap:
         frame = deskewed(Frame(far_m, 3), sensor.mount, np.zeros(3), np.zeros(3))
         self.fuse(sensor, 0.0, frame, np.eye(4))
         beams, rotation = self._beams[:0], np.eye(3, dtype=np.float32)
+        self.fences.rehearse()
+        self.tracker.rehearse(self)
         height_drift(beams, sensor.view, self.evidence, self.kinds)
         sight.sweep_flat_floor(
             sensor.view, rotation, beams, self.stance, self.ability, self.evidence
@@ -269,13 +281,17 @@ class TerrainMap:
         np.bitwise_or.at(seen_by, (ix, iy), self.voxels["seen_by"])
         return seen_by
 
-    def _stamp_fields(self) -> None:
+    def _stamp_fields(self) -> Bytes:
+        """Returns each cell's room without the zones, which move and so must not be remembered."""
         seen, strict = self.fields
         seen.fill(255)
-        clearance.stamp(seen, self.obstacles, self.stamps.point)
+        clearance.stamp(seen, self.tracker.standing(self), self.stamps.point)
         clearance.stamp(seen, self.brinks, self.stamps.brink)
+        room = clearance.widest(seen)
+        self.fences.stamp(seen, self.origin_m, self.stamps.unit_m)
         strict[:] = seen
         clearance.stamp(strict, self.frontier, self.stamps.unseen)
+        return room
 
     def _sweep_up(self, elapsed_s: float) -> None:
         count = voxels.sweep_up(self._pool, len(self.voxels), self._index, elapsed_s)

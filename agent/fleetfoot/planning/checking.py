@@ -1,7 +1,7 @@
 """Choosing the command nearest the wanted one that passes the stopping check."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,11 +10,16 @@ from fleetfoot.command import Twist
 from fleetfoot.geometry import yaw_of
 from fleetfoot.jit import inline, kernel
 from fleetfoot.planning.dynamics import PLANNED_BRAKING
+from fleetfoot.planning.model import slowed
 from fleetfoot.planning.stopping import (
     BRINK,
+    FENCE,
+    FENCE_AT_REST,
     HELD_ROWS,
     MEASURED_M,
+    MOVER,
     OBSTACLE,
+    ROOMS,
     SEEN_AT_REST,
     UNSEEN,
     UNSEEN_AT_REST,
@@ -24,8 +29,9 @@ from fleetfoot.planning.stopping import (
     lower_room,
     predict,
 )
+from fleetfoot.zones.bounds import UNBOUNDED, Bounds
 
-HAZARD_NAMES = ("an obstacle", "a drop", "unseen ground")
+HAZARD_NAMES = ("an obstacle", "a drop", "unseen ground", "keep-out zone", "something moving")
 _RETREATS = np.array(
     [
         *((1, 1, 1), (0.85, 1, 1), (1, 0, 1), (0.6, 1, 1), (1, 1, 0)),
@@ -45,6 +51,8 @@ class Verdict:
     """What overruled the wanted command, as an index of `HAZARD_NAMES`."""
     spare_m: float
     """The room beyond the margin that the wanted command would have left."""
+    zone: str = ""
+    """The name of the keep-out zone, if that is the hazard."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +69,17 @@ class StoppingCheck:
     """(2, 3): the base as estimated, then as declared. A command must pass under both."""
     history: Doubles
     now_s: float
+    bounds: Bounds = UNBOUNDED
+    movers: Doubles = field(default_factory=lambda: np.empty((0, 5)))
+    """Rows of x, y, vx, vy and radius in the map frame."""
+
+    def zones_only(self) -> "StoppingCheck":
+        """The check that still holds when an operator overrules what the sensors say."""
+        none, declared = self.obstacles[:0], self.models[1]
+        models = np.stack([slowed(declared, self.bounds.speed_mps, math.inf), declared])
+        return replace(
+            self, obstacles=none, brinks=none, frontier=none, movers=self.movers[:0], models=models
+        )
 
     def in_map(self, pose: Doubles) -> Doubles:
         """x, y and yaw in the map frame, from a 4x4 pose in the odometry frame."""
@@ -74,11 +93,16 @@ class StoppingCheck:
 
     def verdict(self, pose: Doubles, twist: Doubles, wanted: Doubles, dt_s: float) -> Verdict:
         """`pose` is x, y and yaw in the map frame; `dt_s` is the time since the last command."""
+        bounds, braking = self.bounds, PLANNED_BRAKING
+        if (only := bounds.only) is not None:
+            wanted, braking = only * np.clip(wanted @ only / (only @ only + 1e-12), 0, 1), 1.0
         twists, hazard, spare_m = _choose(
-            pose, twist, wanted, self.now_s, dt_s, self.history, self.models, self.obstacles,
-            self.brinks, self.frontier, self.footprint_m, self.rules,
+            pose, twist, wanted, self.now_s, dt_s, braking, self.history, self.models,
+            self.obstacles, self.brinks, self.frontier, bounds.edges, self.movers,
+            self.footprint_m, self.rules,
         )  # fmt: skip
-        return Verdict(twists, None if hazard < 0 else hazard, spare_m)
+        zone = bounds.nearest(self.coasting(pose, twist)[-1, :2]) if hazard == FENCE else ""
+        return Verdict(twists, None if hazard < 0 else hazard, spare_m, zone)
 
     def filter(self, pose: Doubles, measured: Twist, wanted: Twist) -> tuple[Twist, str]:
         """Guard an operator's command. Returns what may be sent, and why if it is less."""
@@ -88,11 +112,14 @@ class StoppingCheck:
             return (0.0, 0.0, 0.0), "a pose or twist is not finite"
         verdict = self.verdict(local, values[0], values[1], 0.075)
         vx, vy, wz = verdict.twists[0].tolist()
-        return (vx, vy, wz), "" if verdict.hazard is None else explain(verdict)
+        bounds = self.bounds
+        bound = bounds.only is not None or math.hypot(*wanted[:2]) > bounds.speed_mps
+        reason = f"{bounds.reason}: {bounds.speed_mps:.2f} m/s" if bound else ""
+        return (vx, vy, wz), reason if verdict.hazard is None else explain(verdict)
 
 
 def explain(verdict: Verdict) -> str:
-    name = HAZARD_NAMES[verdict.hazard or 0]
+    name = HAZARD_NAMES[verdict.hazard or 0] + (f" {verdict.zone!r}" if verdict.zone else "")
     return f"{name}: stopping would end {abs(verdict.spare_m):.2f} m inside the margin"
 
 
@@ -105,19 +132,26 @@ def _room(
     history: Doubles,
     models: Records,
     hazards: Doubles,
+    movers: Doubles,
     footprint: Doubles,
     rules: Records,
 ) -> Doubles:
-    room = np.full(5, MEASURED_M)
+    room = np.full(ROOMS, MEASURED_M)
     for i in range(len(models)):
         states = predict(pose, twist, now_s, history, plan, models[i])
-        lower_room(states, hazards, footprint, rules, room)
+        lower_room(states, hazards, movers, footprint, rules, room)
     return room
 
 
 @inline
 def _least(room: Doubles) -> float:
-    return float(min(room[OBSTACLE], room[BRINK], room[UNSEEN]))
+    return float(min(room[OBSTACLE], room[BRINK], room[UNSEEN], room[FENCE], room[MOVER]))
+
+
+@inline
+def _merit(room: Doubles) -> float:
+    """Of a way to brake. Being deep in a zone's margin must not hide what is measured."""
+    return float(min(room[OBSTACLE], room[BRINK], room[UNSEEN]) + min(room[FENCE], 0.0))
 
 
 @inline
@@ -126,13 +160,15 @@ def _passes(room: Doubles, braking_room: Doubles, speed_mps: float, widening_m: 
     if _least(room) >= 0:
         return True
     seen_m = min(room[OBSTACLE], room[BRINK])
-    if seen_m < 0 and speed_mps > _ESCAPE_MPS + 1e-3:
+    if room[MOVER] < 0 or (min(seen_m, room[FENCE]) < 0 and speed_mps > _ESCAPE_MPS + 1e-3):
         return False
     crawling = speed_mps <= _ESCAPE_MPS + 1e-3
     # Moving at all widens the margin a little, which must not pin the body where it is.
     return bool(
         seen_m >= min(braking_room[OBSTACLE], braking_room[BRINK], 0.0) - widening_m
         and room[UNSEEN] >= min(braking_room[UNSEEN], 0.0) - 1e-4 - widening_m * crawling
+        and room[FENCE] >= min(braking_room[FENCE], 0.0) - widening_m
+        and room[FENCE_AT_REST] >= min(braking_room[FENCE_AT_REST], 0.0) - 1e-4
         and room[SEEN_AT_REST] >= min(braking_room[SEEN_AT_REST], 0.0) - 1e-4
         and room[UNSEEN_AT_REST] >= min(braking_room[UNSEEN_AT_REST], 0.0) - 1e-4
     )
@@ -145,11 +181,14 @@ def _choose(
     wanted: Doubles,
     now_s: float,
     dt_s: float,
+    braking_share: float,
     history: Doubles,
     models: Records,
     obstacles: Floats,
     brinks: Floats,
     frontier: Floats,
+    edges: Doubles,
+    movers: Doubles,
     footprint: Doubles,
     rules: Records,
 ) -> tuple[Doubles, int, float]:
@@ -158,27 +197,29 @@ def _choose(
     speed_mps = 1.4 * max(math.hypot(twist[0], twist[1]), math.hypot(last[0], last[1])) + 0.3
     reach_m = speed_mps * (axis.delay_s + axis.response_s + 0.1 + speed_mps / (2 * axis.brake))
     reach_m += rules.radius_m + rules.margin_m + rules.brink_m + 0.3
-    hazards = gather(obstacles, brinks, frontier, pose, reach_m)
-    scene = (pose, twist, now_s, history, models, hazards, footprint, rules)
+    hazards = gather(obstacles, brinks, frontier, edges, pose, reach_m, rules)
+    scene = (pose, twist, now_s, history, models, hazards, movers, footprint, rules)
 
-    first = admissible(last, wanted, model, dt_s, PLANNED_BRAKING)
+    first = admissible(last, wanted, model, dt_s, braking_share)
     plan = braking_plan(first, declared, 1.0)
     room = _room(plan, *scene)
     spare_m = _least(room)
     if spare_m >= 0:
         return plan, -1, spare_m
-    hazard = OBSTACLE if room[OBSTACLE] == spare_m else BRINK if room[BRINK] == spare_m else UNSEEN
+    hazard = OBSTACLE
+    while hazard < MOVER and room[hazard] != spare_m:
+        hazard += 1
 
     # A plain zero is not always the safest way to stop: keep the steering that leaves most room.
-    braking, braking_room, aim = plan, np.full(5, -np.inf), np.zeros(3)
+    braking, braking_room, aim = plan, np.full(ROOMS, -np.inf), np.zeros(3)
     for turn, steering in ((0.0, 0.0), (0.0, 1.0), (1.0, 1.0), (-1.0, 1.0)):
         aim[2] = last[2] * steering + turn * model[2].highest
         command = admissible(last, aim, declared, dt_s, 1.0)
         option = braking_plan(command, declared, steering)
         option_room = _room(option, *scene)
-        if _least(option_room) > _least(braking_room) + 0.003:
+        if _merit(option_room) > _merit(braking_room) + 0.003:
             braking, braking_room = option, option_room
-        if command[0] == command[1] == 0 or _least(braking_room) >= 0.02:
+        if command[0] == command[1] == 0 or _merit(braking_room) >= 0.02:
             break
 
     widening_m = 0.003 + rules.speed_margin_s * _ESCAPE_MPS

@@ -35,6 +35,9 @@ def slowed_by(
     speeds = f"{speed_mps:.2f} of {now.speed_mps:.2f} m/s"
     if approach_mps < now.speed_mps and speed_mps > 0.7 * approach_mps:
         return f"nearing the goal: {speeds}"
+    movers = now.check.movers
+    if len(movers) and (away_m := math.dist(movers[0, :2], now.local[:2])) < 3.5:
+        return f"something is moving {away_m:.1f} m away: {speeds}"
     if twist[0] < -0.05:
         return f"reversing: {speeds}"
     soon, half_m = path[: len(path) // 2, :2], robot.shape.width_m / 2

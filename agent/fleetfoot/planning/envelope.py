@@ -19,6 +19,7 @@ from fleetfoot.planning.model import (
 from fleetfoot.planning.response import Response
 from fleetfoot.planning.stopping import LOOKOUT_S, RULES
 from fleetfoot.robot.derived import Robot
+from fleetfoot.zones.bounds import UNBOUNDED, Bounds
 
 _POOR_TURNING = 0.7
 _LEAST_SIGHT_MPS = 0.3
@@ -44,6 +45,7 @@ class Envelope:
         self.response = Response()
         self.speed_limit_mps: float | None = None
         self.yaw_limit_rps = math.inf
+        self.zones: Bounds = UNBOUNDED
         self.be_cautious(None, None)
         (back_m, right_m), (front_m, left_m) = np.reshape(
             shapely.Polygon(robot.shape.footprint_m).bounds, (2, 2)
@@ -127,5 +129,6 @@ class Envelope:
             limits.append((slower_mps, f"{self.weak_brakes}: limit"))
         if doubt:
             limits.append((min(limits)[0] / 2, f"{doubt}: limit"))
+        limits.append((self.zones.speed_mps, f"{self.zones.reason}:"))
         speed_mps, reason = min(limits)
         return speed_mps, f"{reason} {speed_mps:.2f} m/s"

@@ -52,6 +52,36 @@ class March:
         return self.costs[1:-1, 1:-1]
 
 
+def goal_seeds(
+    shape: tuple[int, int], x_m: float, y_m: float, radius_m: float, all_there_is: bool
+) -> Floats:
+    """Cells at a goal. If nothing is known outside the grid, also its sides that face the goal."""
+    xs, ys = (
+        ((np.arange(count) + 0.5) * CELL_M - at_m).astype(np.float32)
+        for count, at_m in zip(shape, (x_m, y_m), strict=True)
+    )
+    seeds = np.full(shape, np.inf, np.float32)
+    _seed_goal(seeds, xs, ys, max(radius_m, 1.5 * CELL_M), all_there_is)
+    return seeds
+
+
+@kernel
+def _seed_goal(seeds: Floats, xs: Floats, ys: Floats, radius_m: float, sides: bool) -> None:
+    """`xs` and `ys` are the cells' centres, measured from the goal."""
+    # Only differences matter, and a distant goal must not use up the range of costs.
+    outside_m = math.hypot(max(xs[0], -xs[-1], 0.0), max(ys[0], -ys[-1], 0.0))
+    for ix in range(len(xs)):
+        facing = sides and ((ix == 0 and xs[0] > 0) or (ix == len(xs) - 1 and xs[-1] < 0))
+        stride = 1 if facing or abs(xs[ix]) <= radius_m else len(ys) - 1
+        for iy in range(0, len(ys), stride):
+            distance_m = math.hypot(xs[ix], ys[iy])
+            end = (iy == 0 and ys[0] > 0) or (iy == len(ys) - 1 and ys[-1] < 0)
+            if distance_m <= radius_m:
+                seeds[ix, iy] = distance_m
+            elif facing or (sides and end):
+                seeds[ix, iy] = distance_m - max(outside_m - 50.0, 0.0)
+
+
 @inline
 def _bucket(cost_m: float, cursor: int) -> int:
     return min(max(int(cost_m * f32(1 / _BUCKET_M)), cursor), _BUCKETS - 1)

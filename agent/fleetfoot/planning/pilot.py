@@ -89,6 +89,9 @@ class Pilot:
         goal = recovery.viewpoint or self.goal
         self.route.update(goal, now.busy)
         cost_m = self.route.cost_m(*(now.pose[:2] - terrain.origin_m))
+        if (courteous := recovery.give_way(now, cost_m)) is not None:
+            self.wait(now.now_s)
+            return courteous
         if recovery.viewpoint is None:
             recovery.note_route(goal, now, cost_m)
         if math.isinf(cost_m):
@@ -102,13 +105,13 @@ class Pilot:
         model = slowed(now.model, min(now.speed_mps, approach_mps), math.inf)
         self.problem = problem = pose_problem(
             robot, terrain, self.route, goal, model, now.coasting, now.last, now.margin_m,
-            self.legroom_m, now.speed_mps,
+            self.legroom_m, now.speed_mps, now.check.movers,
         )  # fmt: skip
         self.legroom_m = 0.0 if recovery.struggling(now.now_s) else self._legroom_m(problem)
         solution = self.mppi.solve(problem, now.elapsed_s, now.samples)
         twist = solution.sequence[0].astype(np.float64)
         if recovery.viewpoint is not None:
-            reason = "moving to get a better view of what is in the way"
+            reason = recovery.errand
         elif recovery.is_blocked(goal, now, cost_m, problem.path, solution):
             return Intent("blocked", recovery.cause, solution=solution)
         else:

@@ -12,6 +12,7 @@ from fleetfoot.arrays import Bytes, Doubles, Floats, Ints, Records, record
 from fleetfoot.jit import kernel
 from fleetfoot.mapping.cells import SIDE_M
 from fleetfoot.mapping.clearance import FINE_M, PAD
+from fleetfoot.movers.foresight import foreseen
 from fleetfoot.planning.dynamics import PLANNED_BRAKING
 from fleetfoot.planning.goal import Goal
 from fleetfoot.planning.guidance import PATH_STEP_M
@@ -62,6 +63,7 @@ def pose_problem(
     margin_m: float,
     legroom_m: float,
     cruise_mps: float,
+    movers: Doubles,
 ) -> Problem:
     """`coasting` is the predicted motion, in the map frame, if nothing more were commanded."""
     shape, (forward, _, yaw) = robot.shape, model
@@ -113,7 +115,7 @@ def pose_problem(
     scalars["barrier_weight"] = slowness * _barrier_weight(scalars, path, shape.width_m / 2)
     return Problem(
         scalars, model, start, flight, late, circles, terrain.fields, route.guidance,
-        path, shape.width_m / 2 + margin_m, terrain.origin_m,
+        path, shape.width_m / 2 + margin_m, terrain.origin_m, foreseen(movers, scalars, model),
     )  # fmt: skip
 
 

@@ -45,6 +45,10 @@ class Progress:
         """Time spent held or waiting does not count against the robot."""
         self.moved_s = self.stirred_s = self.gained_s = now_s
 
+    def bear_with(self, now_s: float) -> None:
+        """Standing while others pass is not being stuck, though it cannot go on for ever."""
+        self.moved_s = self.stirred_s = now_s
+
     def update(
         self, now_s: float, pose: Pose2, cost_m: float, distance_m: float, pace_mps: float
     ) -> Advice:

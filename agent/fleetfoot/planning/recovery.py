@@ -6,13 +6,14 @@ import numpy as np
 
 from fleetfoot.arrays import Floats
 from fleetfoot.mapping.terrain_map import TerrainMap
+from fleetfoot.movers.courtesy import Courtesy
 from fleetfoot.planning import diagnosis, lookout
 from fleetfoot.planning.goal import Goal
 from fleetfoot.planning.guidance import PATH_STEP_M
 from fleetfoot.planning.mppi import Solution
 from fleetfoot.planning.progress import LEAST_MOVE_M, Advice, Progress
 from fleetfoot.planning.route import Route
-from fleetfoot.planning.situation import Situation
+from fleetfoot.planning.situation import Intent, Situation
 from fleetfoot.robot.derived import Robot
 
 _LOOKING_MPS = 0.25
@@ -20,6 +21,8 @@ _GOING_BACK_M = 6.0
 _STRUGGLING_S = 2.0
 _LEAST_WAIT_S = 1.0
 """Keeps `blocked` from flickering."""
+_YIELDING_M = 2.5
+_LOOKING = "moving to get a better view of what is in the way"
 
 
 class Recovery:
@@ -31,7 +34,7 @@ class Recovery:
         "unseen",
         "looking_until_s",
     )
-    SAVED += ("setbacks", "cost_m", "nearest_m", "went_back")
+    SAVED += ("setbacks", "cost_m", "nearest_m", "went_back", "errand", "courtesy")
 
     def __init__(self, robot: Robot, terrain: TerrainMap, route: Route, patience_s: float) -> None:
         self._robot, self._terrain, self._route = robot, terrain, route
@@ -47,6 +50,21 @@ class Recovery:
         self.cost_m = -math.inf
         self.nearest_m = math.inf
         self.went_back = False
+        self.errand = _LOOKING
+        """Why the robot is going to the viewpoint."""
+        self.courtesy = Courtesy(robot, terrain, route)
+
+    def give_way(self, now: Situation, cost_m: float) -> Intent | None:
+        """What to do, if the way is closed by someone who came to meet the robot."""
+        if self.viewpoint is not None:
+            return None
+        answer = self.courtesy.advise(now, cost_m)
+        if not isinstance(answer, Goal):
+            return None if answer is None else Intent("blocked", answer)
+        self.unseen = [math.inf, math.inf]
+        self._set_off(answer, now)
+        self.errand = f"giving way to {self.courtesy.other}"
+        return Intent("driving", self.errand)
 
     def struggling(self, now_s: float) -> bool:
         return now_s - self.progress.moved_s > _STRUGGLING_S
@@ -104,6 +122,9 @@ class Recovery:
                 return True
             self.gave_up_s = None
             self.progress.excuse(now.now_s)
+        movers = now.check.movers
+        if len(movers) and math.dist(movers[0, :2], now.local[:2]) < _YIELDING_M:
+            self.progress.bear_with(now.now_s)
         distance_m = goal.distance_m(now.pose)
         advice = self.progress.update(now.now_s, now.pose, cost_m, distance_m, now.speed_mps)
         if advice is Advice.CARRY_ON:
@@ -136,7 +157,7 @@ class Recovery:
         self._set_off(self.viewpoint, now)
 
     def _set_off(self, viewpoint: Goal, now: Situation) -> None:
-        self.viewpoint = viewpoint
+        self.viewpoint, self.errand = viewpoint, _LOOKING
         pace_mps = min(now.speed_mps, _LOOKING_MPS)
         self.looking_until_s = now.now_s + 5 + viewpoint.distance_m(now.pose) / pace_mps
         self._route.restart(wary=True)

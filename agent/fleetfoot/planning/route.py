@@ -12,7 +12,9 @@ from fleetfoot.jit import kernel
 from fleetfoot.mapping.cells import CELL_M, CELLS, DROP, HOLE, UNKNOWN, Cell
 from fleetfoot.planning.goal import Goal
 from fleetfoot.planning.guidance import NO_ROUTE_M, centre, descend, lay_guidance
-from fleetfoot.planning.marching import CLOSED, SLOWNESS, March
+from fleetfoot.planning.marching import CLOSED, SLOWNESS, March, goal_seeds
+from fleetfoot.planning.site_route import SiteRoute
+from fleetfoot.site.planar import compose, inverse
 
 if TYPE_CHECKING:
     from fleetfoot.mapping.terrain_map import TerrainMap
@@ -24,6 +26,8 @@ _SQUEEZE_SLOWNESS = 40.0
 _UNKNOWN_SLOWNESS = 1.25
 _HOLE_SLOWNESS = 12.0
 _WALL_SLOWNESS = 30.0
+_PASSER_BY_SLOWNESS = 8.0
+"""With a site map, a glimpse of a wall that it lacks is more often of someone walking by."""
 _GLIMPSED = len(Cell)
 _CELLS_A_CYCLE = 14_000
 _FIRST_CELLS = 150_000
@@ -40,7 +44,7 @@ class Route:
         "far_age",
         "searches",
     )
-    SAVED += ("shunned", "guidance", "guidance_corner", "room", "stale", "wary")
+    SAVED += ("shunned", "guidance", "guidance_corner", "room", "stale", "wary", "site")
     RESIZABLE = ("far_costs", "shunned")
 
     def __init__(self, terrain: TerrainMap, half_width_m: float) -> None:
@@ -50,6 +54,11 @@ class Route:
             _toll_table(half_width_m, terrain.shape.swing_m, unit_m, unknown)
             for unknown in (_UNKNOWN_SLOWNESS, _HOLE_SLOWNESS)
         ]
+        self._mapped_tolls = self._tolls[0].copy()
+        self._mapped_tolls[_GLIMPSED] = _toll_table(
+            half_width_m, terrain.shape.swing_m, unit_m, _PASSER_BY_SLOWNESS
+        )[UNKNOWN]
+        self.site = SiteRoute(terrain, half_width_m)
         self._tight = (half_width_m + 0.15) / unit_m
         self.far = March()
         self._near = March()
@@ -69,8 +78,10 @@ class Route:
         self.searches = 0
         """How many searches of the memory have finished."""
         self.stale = True
+        self.site.restart()
 
     def forgive(self) -> None:
+        self.site.forgive()
         self.shunned = np.empty((0, 2), np.int64)
 
     def shun(self, x_m: float, y_m: float) -> None:
@@ -88,23 +99,28 @@ class Route:
             int
         )
         here += terrain.corner
-        self._search_far(goal, here, busy)
+        if self.site.advance(goal, _FIRST_CELLS if self.searches == 0 else 2 * _CELLS_A_CYCLE):
+            self._search_far(goal, here, busy)
         if self.stale or (terrain.corner != self.guidance_corner).any():
             self._search_near(terrain.corner, goal, here)
 
-    def reach_m(self) -> Floats:
-        """The cost of getting from the body to each local cell, over seen ground alone."""
-        terrain = self._terrain
-        lower = terrain.corner
-        tolls = self._tolls_in(lower, lower + CELLS)
-        tolls[terrain.kinds == UNKNOWN] = CLOSED
+    def reach_m(self, beyond: int = 0) -> Floats:
+        """The cost of getting from the body to each local cell, over seen ground alone.
+
+        The result reaches `beyond` cells further on every side, into the memory.
+        """
+        terrain, memory = self._terrain, self._terrain.memory
+        lower, upper = terrain.corner - beyond, terrain.corner + CELLS + beyond
+        tolls, _ = self._tolls_in(lower, upper)
+        kinds = memory.kinds[memory.window(lower, upper)] if beyond else terrain.kinds
+        tolls[kinds == UNKNOWN] = CLOSED
         tolls[tolls >= np.searchsorted(SLOWNESS, _HOLE_SLOWNESS)] = CLOSED
-        seeds = np.full((CELLS, CELLS), np.inf, np.float32)
-        x, y = (int(terrain.stance[axis] / CELL_M) for axis in ("x_m", "y_m"))
+        seeds = np.full(tolls.shape, np.inf, np.float32)
+        x, y = (int(terrain.stance[axis] / CELL_M) + beyond for axis in ("x_m", "y_m"))
         seeds[x - 1 : x + 2, y - 1 : y + 2] = 0
         march = March()
         march.start(tolls, seeds)
-        march.advance(CELLS * CELLS, (x, y), math.inf)
+        march.advance(tolls.size, (x, y), math.inf)
         return march.result
 
     def path(self, x_m: float, y_m: float) -> Floats:
@@ -126,45 +142,49 @@ class Route:
                 if self.far_age > -4:
                     return
             lower, upper = memory.seen
-            self.far.start(self._tolls_in(lower, upper), _goal_seeds(goal, lower, upper, True))
+            seeds = _goal_seeds(goal, lower, upper, not self.site.guides)
+            self.site.seed_rim(seeds, lower)
+            self.far.start(self._tolls_in(lower, upper)[0], seeds)
             self.far_lower, self.far_age = lower.copy(), 0
         self.far_age += 1
         cells = _FIRST_CELLS if self.searches == 0 else _CELLS_A_CYCLE // (2 if busy else 1)
         x, y = (here - self.far_lower).tolist()
         if self.far.advance(cells, (x, y), 6.0):
-            self.far_costs, self.far_costs_lower = self.far.result.copy(), self.far_lower
-            self.far, self.far_age = March(), -1
+            costs, self.far, self.far_age = self.far.result, March(), -1
+            cost_m = costs[min(max(x, 0), len(costs) - 1), min(max(y, 0), costs.shape[1] - 1)]
+            if self.site.review(float(cost_m)):
+                return
+            self.far_costs, self.far_costs_lower = costs.copy(), self.far_lower
             self.stale |= self.searches == 0
             self.searches += 1
 
     def _search_near(self, lower: Ints, goal: Goal, here: Ints) -> None:
         upper = lower + CELLS
-        seeds = _goal_seeds(goal, lower, upper, self.searches == 0)
+        seeds = _goal_seeds(goal, lower, upper, self.searches == 0 and not self.site.guides)
         x, y = (lower - self.far_costs_lower).tolist()
         _seed_rim(seeds, self.far_costs, x, y)
-        self._near.start(self._tolls_in(lower, upper), seeds)
+        tolls, self.room[:] = self._tolls_in(lower, upper)
+        self._near.start(tolls, seeds)
         x, y = (here - lower).tolist()
         self._near.advance(CELLS * CELLS, (x, y), 3.0)
         lay_guidance(self._near.costs, self.guidance)
-        memory = self._terrain.memory
-        self.room[:] = memory.room[memory.window(lower, upper)]
         self.guidance_corner, self.stale = lower.copy(), False
 
-    def _tolls_in(self, lower: Ints, upper: Ints) -> Bytes:
-        memory = self._terrain.memory
-        (x, y), (rows, columns) = (lower - memory.corner).tolist(), (upper - lower).tolist()
-        tolls = np.empty((rows, columns), np.uint8)
-        _look_up(
-            self._tolls[self.wary],
-            memory.kinds,
-            memory.room,
-            memory.walls,
-            x,
-            y,
-            self.shunned - lower,
-            tolls,
-        )
-        return tolls
+    def _tolls_in(self, lower: Ints, upper: Ints) -> tuple[Bytes, Bytes]:
+        """The tolls in a box of cells, and the room that they were reckoned from."""
+        terrain, memory, fences = self._terrain, self._terrain.memory, self._terrain.fences
+        x, y = (lower - memory.corner).tolist()
+        room = memory.room[memory.window(lower, upper)].copy()
+        tolls, grid = np.empty_like(room), None
+        if fences.content and fences.placement is not None:
+            grid = compose(inverse(fences.placement), (*(lower * CELL_M).tolist(), 0.0))
+            fences.narrow(room, grid, CELL_M, terrain.stamps.unit_m)
+        table = self._mapped_tolls if self.site.guides and not self.wary else self._tolls[self.wary]
+        _look_up(table, memory.kinds, room, memory.walls, x, y, self.shunned - lower, tolls)
+        self.site.hint(tolls, lower)
+        if grid is not None:
+            fences.surcharge(tolls, grid, CELL_M)
+        return tolls, room
 
 
 def _toll_table(half_width_m: float, swing_m: float, unit_m: float, unknown: float) -> Bytes:
@@ -187,31 +207,9 @@ def _toll_table(half_width_m: float, swing_m: float, unit_m: float, unknown: flo
 
 
 def _goal_seeds(goal: Goal, lower: Ints, upper: Ints, all_there_is: bool) -> Floats:
-    """Cells at the goal. If nothing is known outside the box, also its sides that face the goal."""
-    xs, ys = (
-        ((np.arange(lower[i], upper[i]) + 0.5) * CELL_M - at_m).astype(np.float32)
-        for i, at_m in enumerate((goal.x_m, goal.y_m))
-    )
-    seeds = np.full((len(xs), len(ys)), np.inf, np.float32)
-    _seed_goal(seeds, xs, ys, max(goal.tolerance_m, 1.5 * CELL_M), all_there_is)
-    return seeds
-
-
-@kernel
-def _seed_goal(seeds: Floats, xs: Floats, ys: Floats, radius_m: float, sides: bool) -> None:
-    """`xs` and `ys` are the cells' centres, measured from the goal."""
-    # Only differences matter, and a distant goal must not use up the range of costs.
-    outside_m = math.hypot(max(xs[0], -xs[-1], 0.0), max(ys[0], -ys[-1], 0.0))
-    for ix in range(len(xs)):
-        facing = sides and ((ix == 0 and xs[0] > 0) or (ix == len(xs) - 1 and xs[-1] < 0))
-        stride = 1 if facing or abs(xs[ix]) <= radius_m else len(ys) - 1
-        for iy in range(0, len(ys), stride):
-            distance_m = math.hypot(xs[ix], ys[iy])
-            end = (iy == 0 and ys[0] > 0) or (iy == len(ys) - 1 and ys[-1] < 0)
-            if distance_m <= radius_m:
-                seeds[ix, iy] = distance_m
-            elif facing or (sides and end):
-                seeds[ix, iy] = distance_m - max(outside_m - 50.0, 0.0)
+    x_m, y_m = (goal.x_m, goal.y_m) - lower * CELL_M
+    rows, columns = (upper - lower).tolist()
+    return goal_seeds((rows, columns), x_m, y_m, goal.tolerance_m, all_there_is)
 
 
 @kernel
@@ -240,7 +238,7 @@ def _look_up(
 ) -> None:
     rows, columns = tolls.shape
     for ix in range(rows):
-        kinds_row, room_row, walls_row = kinds[x + ix, y:], room[x + ix, y:], walls[x + ix, y:]
+        kinds_row, room_row, walls_row = kinds[x + ix, y:], room[ix], walls[x + ix, y:]
         for iy in range(columns):
             kind = _GLIMPSED if walls_row[iy] and kinds_row[iy] == UNKNOWN else kinds_row[iy]
             tolls[ix, iy] = table[u32(kind), room_row[iy]]

@@ -20,8 +20,16 @@ UNSEEN_MARGIN_M = 0.03
 """At a crawl, whatever the margin from obstacles."""
 MEASURED_M = 0.1
 """Room beyond this is not measured."""
+MOVER_GAP_M = 0.3
+"""The body is at rest before anything that moves comes this near."""
+_MOVER_DOUBT_M, _MOVER_DOUBT = 0.05, 0.15
+"""A mover may be so far from its track, and stray by this share of the way it goes."""
+_AT_REST_MPS = 0.02
+_FENCE_STEP_M = 0.04
 
-OBSTACLE, BRINK, UNSEEN, SEEN_AT_REST, UNSEEN_AT_REST = range(5)
+OBSTACLE, BRINK, UNSEEN, FENCE, MOVER, SEEN_AT_REST, UNSEEN_AT_REST, FENCE_AT_REST = range(8)
+ROOMS = 8
+_AT_REST = (SEEN_AT_REST, SEEN_AT_REST, UNSEEN_AT_REST, FENCE_AT_REST)
 RULES = floats_named(
     "margin_m",
     "speed_margin_s",
@@ -121,16 +129,44 @@ def predict(
 
 @kernel
 def gather(
-    obstacles: Floats, brinks: Floats, frontier: Floats, pose: Doubles, reach_m: float
+    obstacles: Floats,
+    brinks: Floats,
+    frontier: Floats,
+    edges: Doubles,
+    pose: Doubles,
+    reach_m: float,
+    rules: Records,
 ) -> Doubles:
-    """Rows of x, y and kind for the hazards within reach."""
-    near = np.empty((len(obstacles) + len(brinks) + len(frontier), 3))
+    """Rows of x, y, kind and margin at a crawl, for the hazards within reach."""
+    most = len(obstacles) + len(brinks) + len(frontier)
+    for i in range(len(edges)):
+        length_m = math.hypot(edges[i, 2] - edges[i, 0], edges[i, 3] - edges[i, 1])
+        most += int(min(length_m, 2 * (reach_m + edges[i, 4])) / _FENCE_STEP_M) + 4
+    near = np.empty((most, 4))
     count = 0
     for kind, points in enumerate((obstacles, brinks, frontier)):
+        need_m = UNSEEN_MARGIN_M if kind == UNSEEN else rules.margin_m
+        need_m += rules.brink_m * (kind == BRINK)
         for i in range(len(points)):
             if (points[i, 0] - pose[0]) ** 2 + (points[i, 1] - pose[1]) ** 2 < reach_m**2:
                 near[count, 0], near[count, 1], near[count, 2] = points[i, 0], points[i, 1], kind
+                near[count, 3] = need_m
                 count += 1
+    for i in range(len(edges)):
+        x_m, y_m, widen_m = edges[i, 0], edges[i, 1], edges[i, 4]
+        dx, dy = edges[i, 2] - x_m, edges[i, 3] - y_m
+        length_m = math.hypot(dx, dy)
+        along_m = ((pose[0] - x_m) * dx + (pose[1] - y_m) * dy) / length_m
+        aside_m = ((pose[0] - x_m) * dy - (pose[1] - y_m) * dx) / length_m
+        if not abs(aside_m) < reach_m + widen_m:
+            continue
+        half_m = math.sqrt((reach_m + widen_m) ** 2 - aside_m**2)
+        first = int(max(along_m - half_m, 0.0) / _FENCE_STEP_M)
+        for k in range(first, math.ceil(min(along_m + half_m, length_m) / _FENCE_STEP_M)):
+            share = k * _FENCE_STEP_M / length_m
+            near[count, 0], near[count, 1] = x_m + share * dx, y_m + share * dy
+            near[count, 2], near[count, 3] = FENCE, rules.margin_m + widen_m
+            count += 1
     return near[:count]
 
 
@@ -154,7 +190,12 @@ def _room_m(
 
 @kernel
 def lower_room(
-    states: Doubles, hazards: Doubles, footprint: Doubles, rules: Records, room: Doubles
+    states: Doubles,
+    hazards: Doubles,
+    movers: Doubles,
+    footprint: Doubles,
+    rules: Records,
+    room: Doubles,
 ) -> None:
     """Lower each entry of `room` to the least that `states` leave beyond the margin."""
     unchecked_m, fastest_mps = 1.0, 0.0
@@ -162,23 +203,26 @@ def lower_room(
         state, resting = states[i], i == len(states) - 1
         fastest_mps = max(fastest_mps, math.hypot(state[4], state[5]))
         speed_mps = math.hypot(state[4], state[5]) + abs(state[6]) * rules.radius_m
+        for j in range(len(movers) if i and speed_mps > _AT_REST_MPS else 0):
+            dx, dy = movers[j, 2] * i * PLAN_DT_S, movers[j, 3] * i * PLAN_DT_S
+            need_m = movers[j, 4] + MOVER_GAP_M + _MOVER_DOUBT_M + _MOVER_DOUBT * math.hypot(dx, dy)
+            x_m, y_m = movers[j, 0] + dx, movers[j, 1] + dy
+            spare_m = _room_m(x_m, y_m, state, footprint, rules, need_m + room[MOVER]) - need_m
+            room[MOVER] = min(room[MOVER], spare_m)
         unchecked_m += speed_mps * PLAN_DT_S
         if unchecked_m < 0.015 + 0.02 * speed_mps and not resting:
             continue
         unchecked_m = 0.0
         for j in range(len(hazards)):
             kind = int(hazards[j, 2])
-            need_m = (
-                rules.margin_m + rules.speed_margin_s * speed_mps + rules.brink_m * (kind == BRINK)
-            )
-            need_m = need_m + UNSEEN_MARGIN_M - rules.margin_m if kind == UNSEEN else need_m
+            need_m = hazards[j, 3] + rules.speed_margin_s * speed_mps
             beyond_m = need_m + (MEASURED_M if resting else room[kind])
             spare_m = (
                 _room_m(hazards[j, 0], hazards[j, 1], state, footprint, rules, beyond_m) - need_m
             )
             room[kind] = min(room[kind], spare_m)
             if resting:
-                at_rest = UNSEEN_AT_REST if kind == UNSEEN else SEEN_AT_REST
+                at_rest = _AT_REST[kind]
                 room[at_rest] = min(room[at_rest], spare_m)
 
     rest = states[-1]

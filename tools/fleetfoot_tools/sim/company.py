@@ -20,7 +20,7 @@ class Company:
             others = {j: other for j, other in enumerate(self.robots) if j != i}
             simulation = robot.simulation
             simulation.world.robots = table_of(
-                _solid(other.navigator.robot, other.simulation) for other in others.values()
+                body_solid(other.navigator.robot, other.simulation) for other in others.values()
             )
             if self._linked:
                 peers = [
@@ -35,7 +35,7 @@ class Company:
         return [robot.cycle() for robot in self.robots]
 
 
-def _solid(robot: Robot, simulation: Simulation) -> Solid:
+def body_solid(robot: Robot, simulation: Simulation) -> Solid:
     """The box round a body."""
     lower, upper = robot.shape.footprint_m.min(axis=0), robot.shape.footprint_m.max(axis=0)
     (ahead_m, left_m), (length_m, width_m) = ((lower + upper) / 2).tolist(), upper - lower

@@ -1,0 +1,1 @@
+"""Things that move: finding them, following them, and giving way to them."""

@@ -1,0 +1,169 @@
+"""The things that move near the robot."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+import numpy as np
+
+from fleetfoot.arrays import Doubles, Floats, Records
+from fleetfoot.errors import InputError
+from fleetfoot.mapping.cells import CELL_M, CELLS
+from fleetfoot.mapping.coverage import BEARINGS, DIRECTIONS, mapped_range_m
+from fleetfoot.movers import sightings
+from fleetfoot.movers.sightings import FURTHEST_M, SECTORS, SIGHTING, VIEWS, WRAP
+from fleetfoot.movers.tracks import MOVING_MPS, SAMPLES, TRACK, TRACKS, follow, wipe_trails
+from fleetfoot.robot.derived import Robot
+from fleetfoot.robot.sight import in_view
+
+if TYPE_CHECKING:
+    from fleetfoot.mapping.terrain_map import TerrainMap
+
+Peer = tuple[str, float, float, float, float]
+"""Another robot of the fleet: its id, x, y and yaw in the odometry frame, and its radius."""
+_Finite = Annotated[float, msgspec.Meta(ge=-1e8, le=1e8)]
+_Radius = Annotated[float, msgspec.Meta(ge=0, le=10)]
+
+MOST_MOVERS = 8
+NO_MOVERS = np.empty((0, 5))
+_TICK_S = 0.09
+_STALE_S = 1.0
+_DEPTH_M = 0.08
+"""A body's centre lies about this far behind the returns from its near side."""
+_QUARTERS = (np.arange(SECTORS) + 0.5) * 4 / SECTORS
+_SECTORS_RAD = np.arctan2(1 - abs(_QUARTERS - 2), abs((_QUARTERS + 3) % 4 - 2) - 1)
+"""The bearing of each sector, as `azimuth_bin` numbers them."""
+
+
+class Tracker:
+    SAVED: tuple[str, ...] = ("cells", "history", "owners", "eyes", "views", "tracks", "trails")
+    SAVED += ("began_s", "own_id", "peers")
+
+    def __init__(self, robot: Robot) -> None:
+        self._reach_m = _reach_m(robot)
+        widest = max(robot.mounts, key=lambda mount: mount.azimuth_rad[1] - mount.azimuth_rad[0])
+        self._eye_m = complex(*widest.body_from_sensor[:2, 3])
+        self._states = np.zeros((CELLS, CELLS), np.uint8)
+        self.reset()
+
+    def reset(self) -> None:
+        self.set_peers("", ())
+        self._begin(-math.inf)
+
+    def set_peers(self, own_id: str, peers: Iterable[Peer]) -> None:
+        try:
+            given = [(str(name), *map(float, place)) for name, *place in peers]
+            checked = msgspec.convert(given, list[tuple[str, _Finite, _Finite, _Finite, _Radius]])
+        except (TypeError, ValueError, msgspec.ValidationError) as error:
+            raise InputError(f"peers: each must be (id, x, y, yaw, radius): {error}") from None
+        self.own_id = str(own_id)
+        self.peers: list[Peer] = [peer for peer in checked if peer[0] != self.own_id]
+
+    def _begin(self, now_s: float) -> None:
+        self.cells = np.zeros((CELLS, CELLS), SIGHTING)
+        self.history = np.zeros((2, CELLS, CELLS), np.uint32)
+        self.owners = np.zeros((CELLS, CELLS), np.uint8)
+        self.eyes, self.views = np.zeros((VIEWS, 2)), np.zeros((VIEWS, SECTORS), np.float32)
+        self.tracks, self.trails = np.zeros(TRACKS, TRACK), np.zeros((TRACKS, SAMPLES, 3))
+        self.began_s = now_s
+
+    def sight(self, t_s: float, beams: Records, view: Records, terrain: TerrainMap) -> None:
+        if abs(t_s - self.began_s) > _STALE_S:
+            self._begin(t_s)
+        after_s = t_s - self.began_s
+        sightings.add_sightings(beams, view, terrain.surface, terrain.corner, after_s, self.cells)
+
+    def update(self, now_s: float, terrain: TerrainMap) -> None:
+        """End the tick, if it is time. Takes the evidence from voxels in a mover's trail."""
+        if not _TICK_S <= now_s - self.began_s < 2 * _STALE_S:
+            return
+        x_m, y_m, _, cos, sin, _, _ = terrain.stance.tolist()
+        eye_m = complex(x_m, y_m) + complex(cos, sin) * self._eye_m
+        self.eyes[1:], self.views[1:] = self.eyes[:-1], self.views[:-1]
+        self.eyes[0] = terrain.origin_m + (eye_m.real, eye_m.imag)  # noqa: RUF005
+        bearings = (_SECTORS_RAD - math.atan2(sin, cos) + 2 * math.tau) * (BEARINGS / math.tau)
+        self.views[0] = self._reach_m.take(bearings.astype(np.intp), mode="wrap")
+        corner, history, states = terrain.corner, self.history, self._states
+        intruders = sightings.sift(
+            self.cells, terrain.obstacles, corner, self.eyes, self.views, history, states
+        )
+        if intruders or self.tracks["samples"].any():
+            self._follow(now_s, terrain)
+        self.cells.view(np.uint8).fill(0)
+        self.began_s = now_s
+
+    def rehearse(self, terrain: TerrainMap) -> None:
+        self.update(self.began_s + 2 * _TICK_S, terrain)
+        self._follow(0.0, terrain)
+        wipe_trails(self.tracks, terrain.corner, self.history, self.owners, terrain.voxels)
+
+    def bodies(self, now_s: float) -> Doubles:
+        """Rows of x, y, vx, vy and radius in the odometry frame, nearest first.
+
+        One that has come to rest is still listed, with no velocity.
+        """
+        believed = self.tracks["believed"]
+        if not believed.any():
+            return NO_MOVERS
+        eye_m, rows = complex(*self.eyes[0]), []
+        for x_m, y_m, vx, vy, radius_m, seen_s, *_ in self.tracks[believed > 0].tolist():
+            if abs(now_s - seen_s) < _STALE_S:
+                velocity = complex(vx, vy) * (math.hypot(vx, vy) > MOVING_MPS)
+                away_m = complex(x_m, y_m) - eye_m
+                at_m = eye_m + away_m * (1 + _DEPTH_M / max(abs(away_m), _DEPTH_M))
+                at_m += velocity * (now_s - seen_s)
+                row = (at_m.real, at_m.imag, velocity.real, velocity.imag, radius_m)
+                rows.append((abs(away_m), row))
+        return np.array([row for _, row in sorted(rows)]).reshape(-1, 5)
+
+    def movers(self, now_s: float, origin_m: Doubles) -> Doubles:
+        """The nearest bodies that are under way, in the frame with this origin."""
+        rows = self.bodies(now_s)
+        if not len(rows):
+            return rows
+        rows = rows[rows[:, 2:4].any(axis=1)][:MOST_MOVERS]
+        rows[:, :2] -= origin_m
+        return rows
+
+    def standing(self, terrain: TerrainMap) -> Floats:
+        """The map's obstacles, less the movers: they will be gone before the robot gets there."""
+        tracks = self.tracks
+        if not tracks["believed"].any():
+            return terrain.obstacles
+        moving = (tracks["believed"] > 0) & (
+            np.hypot(tracks["vx_mps"], tracks["vy_mps"]) > MOVING_MPS
+        )
+        ix, iy = (((terrain.obstacles / CELL_M).astype(np.intp) + terrain.corner) & WRAP).T
+        kept: Floats = terrain.obstacles[~np.append(False, moving)[self.owners[ix, iy]]]
+        return kept
+
+    def _follow(self, now_s: float, terrain: TerrainMap) -> None:
+        tracks, corner, history, owners = self.tracks, terrain.corner, self.history, self.owners
+        follow(
+            tracks, self.trails, self.began_s, now_s, corner, self.cells, history, self._states,
+            owners,
+        )  # fmt: skip
+        if tracks["believed"].any():
+            wipe_trails(tracks, corner, history, owners, terrain.voxels)
+
+
+def _reach_m(robot: Robot) -> Doubles:
+    """By bearing from the body, how far off the rig would see a person's legs or trunk."""
+    ranges_m = np.arange(0.5, FURTHEST_M + 0.1, 0.25)
+    points_m = np.empty((BEARINGS, len(ranges_m), 2, 3))
+    points_m[..., :2] = (DIRECTIONS[:, None] * ranges_m[:, None])[:, :, None]
+    points_m[..., 2] = (0.3, 0.9)
+    reach_m = np.zeros(BEARINGS)
+    for mount in robot.mounts:
+        (right, left), (bottom, top) = mount.azimuth_rad, mount.elevation_rad
+        if top - bottom < 1e-3:
+            x, y = (DIRECTIONS @ mount.body_from_sensor[:2, :2]).T
+            seen = ((np.arctan2(y, x) - right) % math.tau <= left - right)[:, None]
+        else:
+            seen = in_view(robot, mount, points_m).any(axis=2)
+        within = ranges_m <= min(mapped_range_m(mount), mount.range_m[1])
+        reach_m = np.maximum(reach_m, (ranges_m * (seen & within)).max(axis=1))
+    return reach_m
