@@ -68,7 +68,9 @@ class MapBuilder:
         after = [tuple(pose) for pose in poses.tolist()]
         return Taught(draw_map(keyframes, poses, width_m), times_s, before, after)
 
-    def _keep(self, t: float, scan: Scan, pose: Placement, sighting: Sighting | None, spacing: float) -> None:
+    def _keep(
+        self, t: float, scan: Scan, pose: Placement, sighting: Sighting | None, spacing: float
+    ) -> None:
         kept = self._keyframes
         moved_m, turned_rad = apart(kept[-1].pose, pose) if kept else (0.0, 0.0)
         new = len(kept) < _FIRST or max(moved_m / _APART_M, turned_rad / _APART_RAD) > spacing

@@ -105,7 +105,9 @@ class ScanMatcher:
             return False
         here, free = found.aligned.sighting.pose, partial(self.map.holds, self.map.free)
         for reach_m in _ELSEWHERE_M:
-            for start in peaks(self._surfaces.points_m, scan, here, reach_m, math.pi, 0.2, 12, free):
+            for start in peaks(
+                self._surfaces.points_m, scan, here, reach_m, math.pi, 0.2, 12, free
+            ):
                 aligned = Target(self._surfaces, start, RANGE_M + 1, 0.5).align(scan, start, 0.3)
                 better = self._weigh(scan, aligned).merit > found.merit + _CLEAR_LEAD
                 if better and distinct(aligned.sighting.pose, here):

@@ -61,7 +61,7 @@ def prepare(job: Job) -> tuple[World, Trip]:
     if isinstance(job.site, Path):
         world, floor = _mapped(job.site)
     else:
-        world = _generated(job.site, robot, int(rng.integers(1 << 31)))
+        world = generated(job.site, robot, int(rng.integers(1 << 31)))
         floor = Floor(plan_of(world, robot.descriptor, SIZE_M))
     trip = choose_trip(floor, robot.descriptor, rng)
     if trip is None:
@@ -109,7 +109,7 @@ def _mapped(path: Path) -> tuple[World, Floor]:
     return plan.world(), Floor(plan)
 
 
-def _generated(kind: str, robot: Robot, seed: int) -> World:
+def generated(kind: str, robot: Robot, seed: int) -> World:
     from fleetfoot.mapping.coverage import sees_ground
 
     world = GENERATORS[kind](seed)

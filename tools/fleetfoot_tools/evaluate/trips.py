@@ -96,14 +96,14 @@ def choose_trip(floor: Floor, descriptor: Descriptor, rng: np.random.Generator) 
             if (
                 shortest >= max(least, DETOUR * math.dist(start, goal))
                 and taut_length(roomy, route) <= SQUEEZE_GAIN * shortest
-                and drivable(floor.room, _beside(floor, route), outline, spare, start, goal)
+                and drivable(floor.room, beside(floor, route), outline, spare, start, goal)
             ):
                 placement = (*floor.to_world(start), rng.uniform(-math.pi, math.pi))
                 return Trip(placement, floor.to_world(goal), shortest * floor.cell_m)
     return None
 
 
-def _beside(floor: Floor, route: Ints) -> Flags:
+def beside(floor: Floor, route: Ints) -> Flags:
     near, reach = np.zeros_like(floor.free), round(_CORRIDOR_M / floor.cell_m)
     for x, y in route.tolist():
         near[max(x - reach, 0) : x + reach + 1, max(y - reach, 0) : y + reach + 1] = True
