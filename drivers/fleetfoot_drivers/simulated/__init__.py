@@ -34,8 +34,8 @@ class SimulatedDriver(BaseDriver):
             while True:
                 length = int.from_bytes(await reader.readexactly(wire.LENGTH_BYTES), "little")
                 match wire.decode_report(await reader.readexactly(length)):
-                    case wire.State(t, pose, twist, mode, remote, driven):
-                        sink.state(t, pose, twist, mode)
+                    case wire.State(t, pose, twist, mode, remote, driven, battery):
+                        sink.state(t, pose, twist, mode, battery)
                         if remote:
                             sink.remote()
                         if driven is not None:

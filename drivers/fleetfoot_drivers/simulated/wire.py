@@ -25,6 +25,7 @@ class State(msgspec.Struct, tag=True, array_like=True):
     remote: bool = False
     driven: Twist | None = None
     """What the remote commands."""
+    battery: float | None = None
 
 
 class Readings(msgspec.Struct, tag=True, array_like=True):
