@@ -31,6 +31,10 @@ class Alignment:
     """For each point of the scan."""
 
     @property
+    def agreement(self) -> float:
+        return int(self.on_surface.sum()) / max(len(self.on_surface), 1)
+
+    @property
     def directions(self) -> int:
         """How many of the three were measured."""
         return round(float(np.trace(self.sighting.observed)))

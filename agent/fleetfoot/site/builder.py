@@ -4,6 +4,8 @@ from bisect import bisect_right
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
+from scipy.spatial import cKDTree
 
 from fleetfoot.errors import InputError
 from fleetfoot.site.alignment import Target
@@ -14,6 +16,7 @@ from fleetfoot.site.loops import closed
 from fleetfoot.site.map import SiteMap
 from fleetfoot.site.planar import Placement, apart, compose, difference, relative
 from fleetfoot.site.scans import RANGE_M, Scan
+from fleetfoot.site.search import Follower
 
 MOST_KEYFRAMES = 20_000
 """About 8 km of driving, and 400 MB."""
@@ -22,6 +25,7 @@ _RECENT, _COMPARED = 30, 6
 _FAMILIAR = 0.6
 """With less of a scan on known surfaces, keyframes come closer together, to confirm new ones."""
 _POINTS, _FEWEST, _LEAST_AGREEMENT = 300, 12, 0.15
+_COMPANY_M, _JOINED_M, _PERSON_M = 4.0, 0.2, 0.35
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ class MapBuilder:
     def __init__(self) -> None:
         self._keyframes: list[Keyframe] = []
         self._target: Target | None = None
+        self._follower = Follower()
 
     def add(self, t: float, scan: Scan, guess: Placement, doubt_m: float) -> Sighting | None:
         """Match a scan, and keep it if it is from somewhere new."""
@@ -49,13 +54,14 @@ class MapBuilder:
             return None
         sighting, pose, unfamiliar = None, guess, False
         if self._target is not None:
-            aligned = self._target.align(scan.thinned(_POINTS), guess, doubt_m)
-            agree = aligned.on_surface
-            if agree.sum() >= _FEWEST and agree.mean() >= _LEAST_AGREEMENT and aligned.directions:
+            walls = _without_companions(scan).thinned(_POINTS)
+            aligned = self._follower.align(self._target, walls, guess, doubt_m)
+            least = max(_FEWEST, _LEAST_AGREEMENT * len(walls.points_m))
+            if aligned.on_surface.sum() >= least and aligned.directions:
                 sighting = aligned.sighting
                 shift = sighting.observed @ difference(sighting.pose, guess)
                 pose = tuple((guess + shift).tolist())
-            unfamiliar = agree.mean() < _FAMILIAR
+            unfamiliar = aligned.agreement < _FAMILIAR
         self._keep(t, scan, pose, sighting, 0.3 if unfamiliar else 1.0)
         return sighting
 
@@ -90,3 +96,21 @@ class MapBuilder:
         recent = kept[-_RECENT:]
         surfaces = surfaces_in(recent, [k.pose for k in recent])
         self._target = Target(surfaces, pose, RANGE_M + 1, _APART_M)
+
+
+def _without_companions(scan: Scan) -> Scan:
+    """Less the lone, person-sized things nearby.
+
+    Whoever teaches walks along with the robot. In a bare corridor they would be the only landmark,
+    and one that says that the robot has not moved.
+    """
+    near = np.flatnonzero(np.hypot(*scan.points_m.T) < _COMPANY_M)
+    points_m = scan.points_m[near]
+    pairs = cKDTree(points_m).query_pairs(_JOINED_M, output_type="ndarray")
+    links = sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), (len(near), len(near)))
+    count, thing = sparse.csgraph.connected_components(links, directed=False)
+    sums_m, radius_m = np.zeros((count, 2)), np.zeros(count)
+    np.add.at(sums_m, thing, points_m)
+    centres_m = sums_m[thing] / np.bincount(thing)[thing, None]
+    np.maximum.at(radius_m, thing, np.hypot(*(points_m - centres_m).T))
+    return scan.only(np.delete(np.arange(len(scan.points_m)), near[radius_m[thing] < _PERSON_M]))

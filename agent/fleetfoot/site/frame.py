@@ -22,7 +22,7 @@ _SURPRISING = 16.3
 """Chi-squared with three degrees of freedom exceeds this once in a thousand times."""
 _CONFIRMATIONS, _CONFIRMING_S = 3, 0.5
 _AGREEING_M, _AGREEING_RAD = 0.25, 0.1
-_SLIP_M = 0.3
+_SLIP_M = 0.5
 """A scan that fits this near is believed at once: by a second one the walls may be out of reach."""
 
 
@@ -106,13 +106,14 @@ class SiteFrame:
         """
         estimate = self.estimate
         if estimate is None:
-            self.place(sighting.odom, sighting.pose, np.linalg.inv(sighting.information), source)
+            covariance = np.asarray(np.linalg.inv(sighting.information), np.float64)
+            self.place(sighting.odom, sighting.pose, covariance, source)
         else:
             surprise = estimate.surprise(sighting)
             jumped, slipped = surprise > _SURPRISING, False
             if source != "localiser":
                 estimate.judge_odometry(surprise)
-                slipped = np.linalg.norm(estimate.offset(sighting)) < _SLIP_M
+                slipped = math.hypot(*estimate.offset(sighting)) < _SLIP_M
             if jumped and not slipped and not self._confirms(sighting, estimate):
                 return False
             estimate.correct(sighting, jumped=jumped)
@@ -144,5 +145,5 @@ class SiteFrame:
         rival.count += 1
         # One wild sighting among good ones is ignored. Any more is cause for doubt.
         if rival.count > 1 or now_s - self.corrected_s > 1.0:
-            rival.offset_m = float(np.linalg.norm(estimate.offset(sighting)))
+            rival.offset_m = math.hypot(*estimate.offset(sighting))
         return rival.count >= _CONFIRMATIONS and now_s - rival.since_s >= _CONFIRMING_S

@@ -43,7 +43,7 @@ class Keyframe:
 
 def surfaces_in(keyframes: Sequence[Keyframe], poses: Sequence[Placement]) -> Surfaces:
     """Places that were hit from two keyframes, which whoever walks beside the robot is not."""
-    parts = []
+    parts: list[Doubles] = []
     for keyframe, pose in zip(keyframes, poses, strict=True):
         scan, lasting = keyframe.scan, keyframe.lasting
         points_m = moved(pose, scan.points_m[lasting])

@@ -26,8 +26,10 @@ from fleetfoot.site.outside import SIGMA_M, SIGMA_RAD, OutsideLocaliser
 from fleetfoot.site.planar import ORIGIN, Placement, apart, compose, inverse
 from fleetfoot.site.scans import Captured, RecentFrames, Scan, flatten, joined, planar
 
-_MOVING_S, _STILL_S, _SEEKING_S = 0.2, 1.0, 1.0
-_WRONG_S, _WRONG_SCANS = 2.0, 3
+_SEARCHING_S = {"seeking": 1.0, "lost": 4.0}
+_TRACKING_S = (1.0, 0.2)
+"""Between matches, at rest and on the move or in doubt."""
+_WRONG_S, _WRONG_SCANS = 1.0, 3
 _VIEWS = 6
 _BY_HAND = np.diag([0.05, 0.05, math.radians(1)]) ** 2
 _FURTHEST_M = 1e7
@@ -167,8 +169,9 @@ class Localiser:
         if newest is None or not (self._matcher or self._builder) or not (estimate or self._seed):
             return None
         moved_m, turned_rad = apart(newest[1], self._tried[1])
-        busy = moved_m > 0.02 or turned_rad > 0.02 or self._wrong_s
-        period_s = _SEEKING_S if estimate is None else _MOVING_S if busy else _STILL_S
+        unconfirmed = self._frame.corrected_s < self._tried[0] - 0.1
+        busy = moved_m > 0.02 or turned_rad > 0.02 or unconfirmed
+        period_s = _TRACKING_S[bool(busy)] if estimate else _SEARCHING_S[self.fix.state]
         if now_s - self._tried[0] < period_s - 0.01 or self._outside.alive(now_s):
             return None
         if not (captured := self._recent.take(now_s)):
@@ -218,9 +221,10 @@ class Localiser:
         if match.sighting is not None:
             self._wrong_s.clear()
             self._frame.sight(match.sighting, "scans", MATCH_SIGMA[0])
-        elif match.verdict == "wrong":
-            self._wrong_s.append(self._now_s)
-            if len(self._wrong_s) >= _WRONG_SCANS and self._now_s - self._wrong_s[0] >= _WRONG_S:
+        elif match.verdict != "unclear":
+            (times_s := self._wrong_s).append(self._now_s)
+            lasting = len(times_s) >= _WRONG_SCANS and times_s[-1] - times_s[0] >= _WRONG_S
+            if lasting or match.verdict == "misplaced":
                 why = f"lost: only {match.agreement:.0%} of the scan fits the site map"
                 self._seek(estimate.site_from_odom, "lost", f"{why}; set the site pose again")
 

@@ -12,7 +12,7 @@ from fleetfoot.arrays import Doubles
 from fleetfoot.site.alignment import Alignment, Target
 from fleetfoot.site.keyframes import Keyframe, surfaces_in
 from fleetfoot.site.planar import Placement, relative
-from fleetfoot.site.scans import RANGE_M, Scan
+from fleetfoot.site.scans import RANGE_M
 from fleetfoot.site.search import candidates
 
 _LOOP_M = 10.0
@@ -73,13 +73,13 @@ def _revisit(
     scan, lasting = keyframe.scan, keyframe.lasting
     if lasting.sum() < 30:
         return None
-    scan = Scan(scan.odom, scan.points_m[lasting], scan.origins_m[lasting]).thinned(300)
+    scan = scan.only(lasting).thinned(300)
     if reach_m < 0.5:
         found = [target.align(scan, guess, 0.2)]
     else:
         found = candidates(target, scan, guess, reach_m, 0.03 + 0.06 * reach_m)
-    found.sort(key=lambda aligned: -aligned.on_surface.mean())
-    shares = [*(aligned.on_surface.mean() for aligned in found), 0.0, 0.0]
+    found.sort(key=lambda aligned: -aligned.agreement)
+    shares = [*(aligned.agreement for aligned in found), 0.0, 0.0]
     clear = shares[0] >= _LEAST_AGREEMENT and shares[0] - shares[1] >= _CLEAR_LEAD
     return found[0] if clear else None
 

@@ -13,18 +13,20 @@ from fleetfoot.site.estimate import Sighting
 from fleetfoot.site.map import SiteMap, moved
 from fleetfoot.site.planar import Placement, apart
 from fleetfoot.site.scans import RANGE_M, Scan
-from fleetfoot.site.search import candidates, distinct, peaks
+from fleetfoot.site.search import Follower, candidates, distinct, peaks
 from fleetfoot.site.surfaces import surfaces_of
 
 SEED_M, SEED_RAD = 1.5, math.radians(30)
 """How rough a seed may be."""
 _POINTS, _FEWEST = 300, 12
 _RETARGET_M = 0.5
+_SEARCH_EVERY, _MUCH_BETTER = 15, 0.25
 _ELSEWHERE_M = (6.0, 50.0)
 _CLEAR_LEAD = 0.04
 """The share of a scan by which the best pose must beat every other."""
 
-Verdict = Literal["fits", "unclear", "wrong"]
+Verdict = Literal["fits", "unclear", "wrong", "misplaced"]
+"""`wrong` may pass, as a crowd does. `misplaced`: a pose nearby fits much better."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class _Evidence:
 
     def judged(self, verdict: Verdict) -> Match:
         sighting = self.aligned.sighting if verdict == "fits" else None
-        return Match(verdict, sighting, self.agree / len(self.aligned.on_surface))
+        return Match(verdict, sighting, self.aligned.agreement)
 
 
 class ScanMatcher:
@@ -65,17 +67,26 @@ class ScanMatcher:
         if len(self._surfaces.points_m) < _FEWEST:
             raise InputError("the map shows no walls; check `negate` and `occupied_thresh`")
         self._target: Target | None = None
+        self._follower = Follower()
+        self._poor_fits = 0
 
     def track(self, scan: Scan, guess: Placement, doubt_m: float) -> Match:
         """Refine a pose that is already close."""
         if len(scan.points_m) < _FEWEST:
             return Match("unclear")
         scan = scan.thinned(_POINTS)
-        found = self._weigh(scan, self._near(guess).align(scan, guess, doubt_m))
+        found = self._weigh(scan, self._follower.align(self._near(guess), scan, guess, doubt_m))
         agree, through, short = found.agree, found.through, found.short
-        if agree >= max(_FEWEST, 1.5 * through, 0.25 * short) and found.aligned.directions:
+        # One wall can fit while the rest do not. Only a search tells that from a changed room.
+        self._poor_fits = self._poor_fits + 1 if through + short > agree / 2 else 0
+        if self._poor_fits % _SEARCH_EVERY == 2:
+            others = self._around(scan, guess)
+            if others and others[0].merit > found.merit + _MUCH_BETTER:
+                self._poor_fits = 0
+                return found.judged("misplaced")
+        if agree >= max(_FEWEST, 3 * through, 0.25 * short) and found.aligned.directions:
             return found.judged("fits")
-        wrong = through > max(_FEWEST, agree) or short > max(4 * _FEWEST, 6 * agree)
+        wrong = through > max(_FEWEST, 0.6 * agree) or short > max(4 * _FEWEST, 6 * agree)
         return found.judged("wrong" if wrong else "unclear")
 
     def seek(self, scan: Scan, seed: Placement) -> Match:
@@ -83,11 +94,9 @@ class ScanMatcher:
         if len(scan.points_m) < 4 * _FEWEST:
             return Match("unclear")
         scan = scan.thinned(2 * _POINTS)
-        target = Target(self._surfaces, seed, RANGE_M + SEED_M, SEED_M)
-        poses = candidates(target, scan, seed, SEED_M, SEED_RAD)
-        if not poses:
+        if not (found := self._around(scan, seed)):
             return Match("wrong")
-        best, *others = sorted((self._weigh(scan, a) for a in poses), key=lambda e: -e.merit)
+        best, *others = found
         count = len(scan.points_m)
         if best.agree < max(2 * _FEWEST, 6 * best.through, 1.5 * best.short, 0.3 * count):
             return best.judged("wrong")
@@ -95,6 +104,12 @@ class ScanMatcher:
         if rivalled or best.aligned.directions < 3:
             return best.judged("unclear")
         return best.judged("wrong" if self._better_elsewhere(scan, best) else "fits")
+
+    def _around(self, scan: Scan, seed: Placement) -> list[_Evidence]:
+        """The best first."""
+        target = Target(self._surfaces, seed, RANGE_M + SEED_M, SEED_M)
+        poses = candidates(target, scan, seed, SEED_M, SEED_RAD)
+        return sorted((self._weigh(scan, pose) for pose in poses), key=lambda found: -found.merit)
 
     def _better_elsewhere(self, scan: Scan, found: _Evidence) -> bool:
         """Rooms look alike, so a wrong seed may fit fairly well. The right place fits better.

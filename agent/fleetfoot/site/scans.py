@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fleetfoot.arrays import Doubles, Ints
+from fleetfoot.arrays import Doubles, Flags, Ints
 from fleetfoot.command import Twist
 from fleetfoot.errors import InputError
 from fleetfoot.geometry import yaw_of
@@ -37,7 +37,10 @@ class Scan:
     """(n, 2), where each was seen from."""
 
     def thinned(self, most: int) -> "Scan":
-        some = spread_over(len(self.points_m), most)
+        count = len(self.points_m)
+        return self.only(np.linspace(0, count - 1, min(count, most)).astype(np.intp))
+
+    def only(self, some: Ints | Flags) -> "Scan":
         return Scan(self.odom, self.points_m[some], self.origins_m[some])
 
 
@@ -119,10 +122,6 @@ def group(points_m: Doubles, cell_m: float) -> tuple[Ints, Ints]:
 def means(rows: Doubles, starts: Ints) -> Doubles:
     result: Doubles = np.add.reduceat(rows, starts) / np.diff(starts, append=len(rows))[:, None]
     return result
-
-
-def spread_over(count: int, most: int) -> Ints:
-    return np.linspace(0, count - 1, min(count, most)).astype(np.intp)
 
 
 def _frames_wanted(mount: Mount) -> int:

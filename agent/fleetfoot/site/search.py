@@ -17,6 +17,8 @@ _POINTS = 84
 _LEVER_M = 4.0
 """Headings are tried at steps that move a point this far off by one cell."""
 _DISTINCT_M, _DISTINCT_RAD = 0.4, math.radians(8)
+_SLIP_M, _SLIP_RAD = 0.3, 0.4
+_WORSE, _FEWEST = 0.12, 30
 
 
 def candidates(
@@ -29,6 +31,22 @@ def candidates(
         if all(distinct(aligned.sighting.pose, other.sighting.pose) for other in found):
             found.append(aligned)
     return found
+
+
+class Follower:
+    """Aligns one scan after another, and searches nearby when one fits much worse than the last."""
+
+    def __init__(self) -> None:
+        self._agreement = 0.0
+
+    def align(self, target: Target, scan: Scan, guess: Placement, doubt_m: float) -> Alignment:
+        best = target.align(scan, guess, doubt_m)
+        if best.agreement < self._agreement - _WORSE and len(scan.points_m) >= _FEWEST:
+            others = candidates(target, scan, guess, _SLIP_M, _SLIP_RAD)
+            other = max(others, key=lambda aligned: aligned.agreement, default=best)
+            best = other if other.agreement > best.agreement + _WORSE else best
+        self._agreement = max(best.agreement, self._agreement - _WORSE / 3)
+        return best
 
 
 def distinct(a: Placement, b: Placement) -> bool:

@@ -22,7 +22,7 @@ _CHUNK = 4096
 class Surfaces:
     points_m: Doubles
     normals: Doubles
-    """Unit vectors of either sign."""
+    """Unit vectors of either sign. Zero where too few points are near to tell."""
     sides: Doubles
     """Roughly toward the open space before each point. Zero where it is open on both sides."""
 
@@ -52,9 +52,8 @@ def fit_surfaces(points_m: Doubles, sides: Doubles) -> Surfaces:
         excess = (share * (x * x - y * y)).sum(axis=1) - mean_x**2 + mean_y**2
         along = np.arctan2(2 * xy, excess) / 2
         normal = np.column_stack([-np.sin(along), np.cos(along)])
-        # A lone point has no line, and says only how far away it is.
-        alone = ~found[:, 1] & sides[part].any(axis=1)
-        normal[alone] = _unit(sides[part][alone])
+        # A wall seen at a glance is a row of lone points, which move along it with the sensor.
+        normal[~found[:, 2]] = 0
         off_m = normal[:, 0] * mean_x + normal[:, 1] * mean_y
         smooth[part], normals[part] = points_m[part] + normal * off_m[:, None], normal
     return Surfaces(smooth, normals, sides)
@@ -78,8 +77,3 @@ def surfaces_of(site_map: SiteMap) -> Surfaces:
         order, starts = group(rows[:, :2], _SPACING_M)
         rows = means(rows[order], starts)
     return fit_surfaces(rows[:, :2], rows[:, 2:])
-
-
-def _unit(vectors: Doubles) -> Doubles:
-    unit: Doubles = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-    return unit
