@@ -32,11 +32,11 @@ def measure() -> dict[str, object]:
     return result
 
 
-def cycle_times_ms(lockstep: Lockstep) -> list[float]:
+def cycle_times_ms(lockstep: Lockstep, most: int = _MOST_CYCLES) -> list[float]:
     """For as long as the robot drives."""
     sim, navigator, frames = lockstep.simulation, lockstep.navigator, lockstep.frames
     times_ms: list[float] = []
-    while len(times_ms) < _MOST_CYCLES:
+    while len(times_ms) < most:
         pose = sim.odometry_pose
         began_s = time.perf_counter()
         for frame in frames:

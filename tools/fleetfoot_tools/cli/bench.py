@@ -8,6 +8,36 @@ from fleetfoot.errors import InputError
 from fleetfoot_tools.cli.common import dispatch, report
 
 
+def everything(part: str | None = None, data: Path | None = None, json: bool = False) -> int:
+    """Each feature through each interface, on small and large inputs, against its budget.
+
+    Args:
+        part: Only this part of the table.
+        data: The data folder, for the rows that need recordings and URDFs.
+    """
+    from fleetfoot_tools.bench.table import PARTS, measure
+
+    if part is not None and part not in PARTS:
+        raise InputError(f"--part {part!r} must be one of {', '.join(PARTS)}")
+    if data is not None and not (data / "recordings").is_dir():
+        raise InputError(f"--data {data} holds no folder named recordings")
+    rows = measure([part] if part else list(PARTS), data)
+    over = sum(row.ratio > 1 for row in rows)
+    result = {
+        "worst_ratio_to_budget": rows[0].ratio,
+        "worst": rows[0].name,
+        "rows_over_budget": over,
+        "rows": [vars(row) | {"ratio": row.ratio} for row in rows],
+    }
+    lines = [
+        f"{'':<42}{'ms':>10}{'budget':>10}{'ratio':>8}",
+        *(f"{r.name:<42}{r.ms:10.3f}{r.budget_ms:10.3f}{r.ratio:8.2f}  {r.basis}" for r in rows),
+        f"{over} of {len(rows)} rows are over budget.",
+    ]
+    report(result, "\n".join(lines), json=json)
+    return 0
+
+
 def mppi(json: bool = False) -> int:
     """One planner iteration, beside pytorch-mppi."""
     return _show(_measure("mppi"), json)
@@ -118,4 +148,5 @@ def _show(result: Mapping[str, object], json: bool) -> int:
 def main(args: list[str]) -> int:
     planner = (mppi, cores, gpu, models, cycle)
     agent = (loop, footprint, disk, dds, stop, kills, registry)
-    return dispatch({verb.__name__: verb for verb in planner + agent}, args, "bench")
+    verbs = {verb.__name__: verb for verb in (*planner, *agent)}
+    return dispatch({"all": everything, **verbs}, args, "bench")

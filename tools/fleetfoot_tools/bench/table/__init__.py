@@ -1,0 +1,18 @@
+"""`bench all`: each feature through each interface, on small and large inputs, against a budget."""
+
+from pathlib import Path
+
+from fleetfoot_tools.bench.table import commands, drivers, files, live, planning, registry
+from fleetfoot_tools.bench.table.budgets import Row
+from fleetfoot_tools.cli.common import progress
+
+PARTS = {
+    part.__name__.rpartition(".")[2]: part.rows
+    for part in (planning, files, drivers, commands, live, registry)
+}
+
+
+def measure(parts: list[str], data: Path | None) -> list[Row]:
+    """Worst first. Rows that need recordings are left out without `data`."""
+    rows = [row for part in progress(parts, "Parts") for row in PARTS[part](data)]
+    return sorted(rows, key=lambda row: -row.ratio)
