@@ -54,10 +54,13 @@ def replay(
         raise InputError(f"{log} is not one of Fleetfoot's logs, so it needs --robot")
     if set:
         raise InputError("--set applies only to Fleetfoot's own logs")
-    if any("=" not in pair for pair in topic):
+    return _map_foreign(log, robot, topics_of(topic), odometry, chosen, out, json)
+
+
+def topics_of(pairs: tuple[str, ...]) -> dict[str, str]:
+    if any("=" not in pair for pair in pairs):
         raise InputError("--topic takes SENSOR=TOPIC, such as --topic lidar=/points")
-    topics = dict(pair.split("=", 1) for pair in topic)
-    return _map_foreign(log, robot, topics, odometry, chosen, out, json)
+    return dict(pair.split("=", 1) for pair in pairs)
 
 
 def _map_foreign(
