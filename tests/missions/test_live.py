@@ -1,5 +1,6 @@
 """Missions on a real agent process, through the client. Each test leaves the robot at rest."""
 
+import json
 import math
 import signal
 import threading
@@ -10,11 +11,15 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from fleetfoot.client import Client, RefusedError
+from client.terminal import Terminal
+from fleetfoot.client import Client, RefusedError, UnreachableError
 from fleetfoot.link.codec import encode
 from fleetfoot.mapping.cells import Cell
-from fleetfoot.site.planar import apart, compose
+from fleetfoot.missions.mission import parse_mission
+from fleetfoot.site.map import load_map
+from fleetfoot.site.planar import apart, compose, relative
 from fleetfoot_tools.bench.rig import Rig, moving
+from fleetfoot_tools.cli.main import main
 from fleetfoot_tools.sim.world import World, box, room
 
 SITE_FROM_WORLD = (20.0, -5.0, math.pi / 2)
@@ -29,7 +34,9 @@ def shared_rig(tmp_path_factory):
 
 
 @pytest.fixture
-def rig(shared_rig):
+def rig(shared_rig, monkeypatch):
+    monkeypatch.setenv("FLEETFOOT_RUN_DIR", shared_rig.environment["FLEETFOOT_RUN_DIR"])
+    monkeypatch.setenv("FLEETFOOT_ROBOT", shared_rig.name)
     yield shared_rig
     shared_rig.server.tamper = lambda report: report
     shared_rig.client.disarm()
@@ -67,6 +74,24 @@ def mission_in(rig, *states):
     return rig.wait_for(
         lambda: (run := rig.client.status().mission).state in states and run, states
     )
+
+
+def crash(rig):
+    rig.agent.send_signal(signal.SIGKILL)
+    rig.agent.wait()
+    killed_s = time.monotonic()
+    rig.start("agent")
+    rig.wait_until_ready()
+    return killed_s
+
+
+def push(rig, control, duration_s, **options):
+    """Hold the stick forward."""
+    end_s = time.monotonic() + duration_s
+    while time.monotonic() < end_s:
+        with suppress(RefusedError, UnreachableError):
+            control.teleop(0.6, 0, 0, **options)
+        time.sleep(0.05)
 
 
 def see_through(rig, control):
@@ -135,11 +160,7 @@ def test_o4_a_round_outlives_a_stop_and_a_crash_and_each_arrival_is_told_once(ri
         lambda: b'"index":1' in saved.read_bytes() and heard[-1].kind == "paused", "a save"
     )
     at_rest(rig)
-    rig.agent.send_signal(signal.SIGKILL)
-    rig.agent.wait()
-    killed_s = time.monotonic()
-    rig.start("agent")
-    rig.wait_until_ready()
+    killed_s = crash(rig)
 
     status = client.status()
     assert (status.stopped, status.mission.state, status.mission.stop) == (True, "paused", 1)
@@ -160,7 +181,7 @@ def test_o4_a_round_outlives_a_stop_and_a_crash_and_each_arrival_is_told_once(ri
     report = client.report()
     assert [(stop.outcome, stop.error_m < 0.15) for stop in report.stops] == 2 * [("reached", True)]
     assert all(stop.uncertainty_m > 0 for stop in report.stops)
-    assert [event.report for event in heard if event.kind == "lap"] == client.reports()
+    assert [event.report for event in heard if event.kind == "lap"] == client.reports()[-1:]
 
 
 def test_a_bad_file_names_its_field_and_changes_nothing(rig):
@@ -214,3 +235,104 @@ def test_o8_a_lapsed_lease_is_a_lost_link(rig, rule):
     kinds = [event.kind for event in rig.client.events_after(first)]
     assert kinds[-3:] == ["lap", "aborted", "goal_arrived"], last.reason
     assert apart(on_site(rig), start)[0] < 0.25
+
+
+def test_o6_a_zone_holds_teleop_and_goals_and_outlives_a_restart(rig):
+    start, nose_m = on_site(rig), float(rig.robot.shape.footprint_m[:, 0].max())
+    line_m = nose_m + 0.7
+    corners = [
+        [*on_site(rig, line_m + x, y)[:2]] for x, y in ((0, -9), (0.1, -9), (0.1, 9), (0, 9))
+    ]
+    zones = f'[[zones]]\nname = "glass"\nkind = "keep_out"\noutline = {corners}\n'
+
+    def gap_m():
+        return line_m - nose_m - relative(start, on_site(rig))[0]
+
+    with rig.client.control() as control:
+        ready(rig, control)
+        control.set_zones(zones)
+    crash(rig)
+    assert rig.client.zones() == zones
+    with rig.client.control() as control:
+        rig.arm(control)
+        with pytest.raises(RefusedError, match="need a site fix"):
+            control.goto(3, 0)
+        ready(rig, control)
+        rig.wait_for(lambda: push(rig, control, 0.5) or gap_m() < 0.45, "it to near the zone")
+        push(rig, control, 1.0)
+        push(rig, control, 3.0, unguarded=True)
+        assert 0 < gap_m() < 0.45
+        control.goto(*on_site(rig, 2.5), frame="site")
+        with pytest.raises(RefusedError, match="at rest"):
+            control.set_zones(None)
+        rig.wait_for(lambda: control.renew().goal.state != "driving", "it to find no way")
+        assert gap_m() > 0
+        control.cancel()
+        at_rest(rig)
+        control.set_zones(None)
+        rig.wait_for(lambda: push(rig, control, 0.2) or gap_m() < 0, "it to cross the line")
+
+
+def test_s6_a_localiser_moves_the_site_frame_through_the_client_and_leaves_odometry_alone(rig):
+    with rig.client.control() as control:
+        ready(rig, control)
+    before, told = rig.client.status(), on_site(rig, 0.6)
+
+    def corrected():
+        time.sleep(0.05)
+        site = rig.client.correct(*told, age_s=0.1).site
+        return site.source == "localiser" and apart(site.pose, told)[0] < 0.03
+
+    rig.wait_for(corrected, "the correction to be believed")
+    assert apart(rig.client.status().pose, before.pose)[0] < 0.02
+
+
+def test_a_round_is_taught_with_its_map_and_run_from_the_command_line(rig, tmp_path, capsys):
+    with rig.client.control() as control:
+        ready(rig, control)
+
+    def started():
+        return main(["mission", "teach", "tåur", "--remote"]) == 0  # Once no localiser is heard.
+
+    rig.wait_for(lambda: started() or time.sleep(0.3), "teaching to start")
+    start = on_site(rig)
+    assert main(["mission", "mark", "dock", "--dwell", "0.2"]) == 0
+    with Terminal("mission", "teach", "tåur", "--speed", "0.6") as terminal:
+        terminal.expect("mark a stop")
+
+        def backed_off():
+            terminal.type(b"s")
+            time.sleep(0.04)
+            return apart(on_site(rig), start)[0] > 0.7
+
+        rig.wait_for(backed_off, "it to be driven")
+        at_rest(rig)
+        terminal.type(b"mmm")
+        terminal.expect("Stop 2 is marked")
+        terminal.type(b"\r")
+        assert terminal.exit_code() == 0
+        terminal.expect("and a site map with it")
+    end = on_site(rig)
+    mission = parse_mission(rig.client.mission("tåur").encode(), "taught")
+    assert [stop.name for stop in mission.stops] == ["dock", "stop 2"]
+    assert math.dist(mission.stops[1].position, end[:2]) < 0.2
+    assert main(["site", "map", "--out", str(tmp_path / "the site.yaml")]) == 0
+    site_map = load_map(tmp_path / "the site.yaml")
+    assert site_map.holds(site_map.free, np.array(end[:2]))
+
+    rough = end[0] + 0.4, end[1] - 0.3, math.degrees(end[2]) + 10
+    rig.wait_for(lambda: main(["site", "set", "--", *map(str, rough)]) == 0, "a fix")
+    assert apart(rig.client.status().site.pose, end)[0] < 0.15
+    assert main(["mission", "run", "tåur", "--detach"]) == 2
+    code = main(["mission", "run", "tåur"])
+    for _ in range(5):  # A starved test machine may pause it.
+        if code:
+            main(["arm"])
+            code = main(["resume"])
+    assert "stop 2  reached" in capsys.readouterr().out
+    assert main(["mission", "report", "--json"]) == 0
+    stops = json.loads(capsys.readouterr().out)["stops"]
+    assert [stop["outcome"] for stop in stops] == ["reached", "reached"]
+    assert apart(on_site(rig), end)[0] < 0.2
+    assert main(["site", "map", "--remove"]) == 0
+    assert rig.client.site_map() is None

@@ -214,3 +214,23 @@ def test_what_is_taught_is_driven_again():
     run = Dot(mission).to_a_halt()
     assert math.dist(run.pose[:2], (6, 5)) < 0.15
     assert min(math.dist(pose[:2], (6, 0)) for pose in run.track) < 0.7
+
+
+def test_o7_a_long_wait_does_not_make_the_battery_look_better():
+    def senses(dot):
+        walked_s = min(dot.t, 400) + max(dot.t - 1600, 0)
+        return {"battery": 0.32 - walked_s / 6000 - (dot.t - walked_s) / 60_000}
+
+    mission = mission_of(
+        Stop(position=(400, 0), dwell=1200), (700, 0), battery=Battery(endurance_min=500)
+    )
+    run = Dot(mission, senses).to_a_halt()
+    assert run.runner.state == "aborted"
+    assert run.facts().battery >= 0.10
+
+
+def test_the_way_home_invents_no_waypoints_where_the_robot_has_not_been():
+    mission, targets = mission_of((20, 0), home=(0, 30)), set()
+    run = Dot(mission, lambda dot: {"battery": 0.9 if dot.t < 10 else 0.1})
+    run.until(lambda: targets.add(run.runner.target) or not run.runner.under_way)
+    assert {target.y_m for target in targets if target} == {0, 30}

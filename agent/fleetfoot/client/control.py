@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from typing import Literal
 
-from fleetfoot.client.session import DISK_TIMEOUT_S, Session, checked, status_in
+from fleetfoot.client.session import Session, checked, status_in
 from fleetfoot.link import messages as m
 from fleetfoot.link.authority import MAX_TELEOP_AGE_S
 from fleetfoot.link.channel import UnreachableError
@@ -19,6 +19,8 @@ from fleetfoot.link.status import Status
 from fleetfoot.link.view import MapImage
 
 RENEW_S = 0.25
+SAVE_S = 120.0
+"""Closing the loops of a large map takes a while on a small computer."""
 FAREWELL_S = 0.5
 """How long leaving waits for an answer. The lease lapses by itself anyway."""
 
@@ -92,7 +94,7 @@ class Control:
 
     def end_teaching(self, save: bool = True) -> Status:
         """Returns once the mission, and the map if one was made, are on the robot's disk."""
-        return self._command(m.EndTeaching(save), DISK_TIMEOUT_S)
+        return self._command(m.EndTeaching(save), SAVE_S)
 
     def set_site_pose(self, x: float, y: float, yaw: float) -> Status:
         """Tell a robot at rest roughly where it stands. `Status.site` shows what comes of it."""
@@ -129,9 +131,9 @@ class Control:
 
     def _replace(self, kind: Literal["zones", "map"], content: bytes | None) -> Status:
         if content is None:
-            return self._command(m.DeleteFile(kind), DISK_TIMEOUT_S)
+            return self._command(m.DeleteFile(kind), SAVE_S)
         self._session.upload(content, self._timeout_s)
-        return self._command(m.SaveFile(kind), DISK_TIMEOUT_S)
+        return self._command(m.SaveFile(kind), SAVE_S)
 
     def _command(self, body: m.RequestBody, timeout_s: float | None = None) -> Status:
         reply = self._session.command(body, timeout_s or self._timeout_s)

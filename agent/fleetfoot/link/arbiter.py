@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import msgspec
 
 from fleetfoot.link import messages as m
@@ -16,14 +19,29 @@ class Arbiter:
         self._agent = agent
         self._freshness = Freshness(epoch)
         self._lease = Lease()
+        self._kept_waiting: list[Session] = []
 
     def status(self) -> Status:
         owner = self._lease.owner
         return msgspec.structs.replace(self._agent.status(), owner=owner and owner.operator)
 
     def tick(self, now_s: float) -> None:
+        if self._lease.owner in self._kept_waiting:
+            self._lease.renew(now_s)
         if lost := self._lease.lapse(now_s):
             self._agent.handover("lapsed", lost.operator)
+
+    @contextmanager
+    def answering(self, operator: str, request: m.Request) -> Iterator[None]:
+        """An owner who waits for a change to be saved, with the robot at rest, is not silent."""
+        changing = isinstance(request.body, m.Change) and _needs_lease(request.body)
+        session = Session(operator, request.session)
+        self._kept_waiting += [session] * changing
+        try:
+            yield
+        finally:
+            if changing:
+                self._kept_waiting.remove(session)
 
     def stop(self, operator: str, now_s: float) -> None:
         self._agent.stop(operator)

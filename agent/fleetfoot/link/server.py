@@ -126,16 +126,17 @@ class LinkServer:
         if isinstance(content, dict):
             self._reply(peer, request.sequence, status=self._arbiter.status(), **content)
         else:
-            task = self._loop.create_task(self._reply_later(peer, request.sequence, content))
+            task = self._loop.create_task(self._reply_later(peer, request, content))
             self._pending.add(task)
             task.add_done_callback(self._pending.discard)
 
-    async def _reply_later(self, peer: Peer, sequence: int, work: Awaitable[Content]) -> None:
+    async def _reply_later(self, peer: Peer, request: m.Request, work: Awaitable[Content]) -> None:
         try:
-            content = await work
-            self._reply(peer, sequence, status=self._arbiter.status(), **content)
+            with self._arbiter.answering(peer.name, request):
+                content = await work
+            self._reply(peer, request.sequence, status=self._arbiter.status(), **content)
         except Exception as error:
-            self._refuse(peer, sequence, _as_refusal(error, peer))
+            self._refuse(peer, request.sequence, _as_refusal(error, peer))
 
     def _log_ready(self, peer: Peer, sequence: int, outcome: Outcome) -> None:
         def answer() -> None:

@@ -18,12 +18,12 @@ _TAKEN_M = 3.0
 
 
 class Leg:
-    def __init__(
-        self, end: Point, yaw_rad: float | None, tolerance_m: float, path: Sequence[Point] = ()
-    ) -> None:
+    def __init__(self, spots: Sequence[Point], yaw_rad: float | None, tolerance_m: float) -> None:
         self._tolerance_m = tolerance_m
-        self._end = Target(*end, yaw_rad, _AIM_SHARE * tolerance_m, _AIM_SHARE * YAW_TOLERANCE_RAD)
-        self._way = Way([*path, end], _TAKEN_M)
+        self._end = Target(
+            *spots[-1], yaw_rad, _AIM_SHARE * tolerance_m, _AIM_SHARE * YAW_TOLERANCE_RAD
+        )
+        self._way = Way(spots, _TAKEN_M)
         self.target: Target | None = None
         self.blocked_s = 0.0
         """For how long it has got nowhere since the planner first gave up."""

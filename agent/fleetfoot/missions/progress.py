@@ -7,11 +7,9 @@ import msgspec
 
 from fleetfoot.missions.mission import Mission, Stop, length_m
 from fleetfoot.missions.report import StopReport
-from fleetfoot.missions.way import Point
+from fleetfoot.missions.way import DETOUR, Point, spots_along
 
 FORMAT = 1
-_DETOUR = 1.4
-"""Where no path is given, the way is taken to be this much longer than a straight line."""
 _CLOSED_M = 1.0
 
 
@@ -40,7 +38,7 @@ class Course:
         self._beyond_m = list(accumulate(reversed(legs_m), initial=0.0))[::-1]
         gap_m = math.dist(stops[-1].position, home)
         self._closed = gap_m <= _CLOSED_M
-        self._return_m = _DETOUR * gap_m
+        self._return_m = DETOUR * gap_m
         self.dwell_s = sum(map(mission.dwell_s, range(len(stops))))
 
     def lap_m(self, start: Point) -> float:
@@ -54,7 +52,11 @@ class Course:
         return _along_m(here, ahead) + self._beyond_m[index]
 
     def beyond(self, index: int) -> list[Point]:
-        return [point for stop in self._stops[index + 1 :] for point in (*stop.path, stop.position)]
+        return [spot for stop in self._stops[index + 1 :] for spot in spots_to(stop)]
+
+
+def spots_to(stop: Stop) -> list[Point]:
+    return spots_along([*stop.path, stop.position])
 
 
 def _leg_m(start: Point, stop: Stop) -> float:
@@ -62,4 +64,4 @@ def _leg_m(start: Point, stop: Stop) -> float:
 
 
 def _along_m(start: Point, points: list[Point]) -> float:
-    return _DETOUR * math.dist(start, points[0]) + length_m(points)
+    return DETOUR * math.dist(start, points[0]) + length_m(points)

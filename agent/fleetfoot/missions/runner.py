@@ -10,7 +10,7 @@ from fleetfoot.errors import InputError
 from fleetfoot.missions.aiming import Target
 from fleetfoot.missions.leg import Leg
 from fleetfoot.missions.mission import Mission
-from fleetfoot.missions.progress import Course, Progress
+from fleetfoot.missions.progress import Course, Progress, spots_to
 from fleetfoot.missions.report import Event, Report, StopReport
 from fleetfoot.missions.vitals import Vitals
 from fleetfoot.missions.way import Point, Trail
@@ -166,10 +166,13 @@ class Runner:
 
     def _note_motion(self, dt_s: float, here: Point, facts: Facts) -> None:
         self._trail.add(here)
-        if facts.tilt_deg <= LEVEL_DEG:
-            self._level_crumbs = len(self._trail.points)
+        crumbs = len(self._trail.points)
+        self._level_crumbs = (
+            crumbs if facts.tilt_deg <= LEVEL_DEG else min(self._level_crumbs, crumbs)
+        )
         if self.state in ("driving", "returning"):
             self._driven_s += dt_s
+            self.vitals.moving()
         # In strides, so that the fix's jitter is not counted as travel.
         if (stride_m := math.dist(here, self._here)) > 0.25:
             self._here = here
@@ -178,7 +181,7 @@ class Runner:
 
     def _heed_rules(self, now_s: float, facts: Facts) -> None:
         """Heat outranks the battery, which outranks the link."""
-        mission, back = self.mission, self._trail.points
+        mission, trail = self.mission, self._trail
         retreat = self._retreat and self._retreat[0]
         if not self._slowed and (why := self.vitals.warm(mission.heat)):
             self._tell("slowed", f"half speed: {why}")
@@ -190,13 +193,13 @@ class Runner:
             if level or not self._level_crumbs or self.vitals.at_limit(mission.heat):
                 self.pause(f"parked {'on level ground' if level else 'on a slope'}: {why}")
             elif retreat != "heat":
-                self._turn_back("heat", why, back[max(self._level_crumbs - 3, 0) :][::-1])
+                self._turn_back("heat", why, trail.way_back(max(self._level_crumbs - 3, 0)))
         elif retreat in (None, "link") and now_s >= self._battery_due_s:
             self._battery_due_s = now_s + _BATTERY_PERIOD_S
             self._heed_battery()
         if self._retreat is None:
             if self.under_way and not facts.linked and mission.when_link_lost == "retrace":
-                self._turn_back("link", _LINK_LOST, back[::-1])
+                self._turn_back("link", _LINK_LOST, trail.way_back())
         elif self._retreat[0] == "link" and facts.linked:
             self.pause("the link is back")
 
@@ -211,11 +214,11 @@ class Runner:
         home_m = min(self._trail.length_m, onward_m)
         if why := self.vitals.too_low(rule, self._time_s(home_m), "the way home"):
             onward = [*ahead, *self._course.beyond(index)]
-            way = onward if home_m == onward_m else self._trail.points[::-1]
+            way = onward if home_m == onward_m else self._trail.way_back()
             self._turn_back("battery", why, [*way, self.progress.home])
 
     def _turn_back(self, cause: Retreat, why: str, way: list[Point]) -> None:
-        self._retreat = cause, why, Leg(way[-1], None, _HOME_TOLERANCE_M, way[:-1])
+        self._retreat = cause, why, Leg(way, None, _HOME_TOLERANCE_M)
         self._tell("returning", f"turning {'for home' if cause == 'battery' else 'back'}: {why}")
 
     def _fall_back(
@@ -300,14 +303,14 @@ class Runner:
                 if self.mission.battery.when_low == "hold":
                     self.pause(why)
                 else:
-                    self._turn_back("battery", why, [*self._trail.points[::-1], progress.home])
+                    self._turn_back("battery", why, [*self._trail.way_back(), progress.home])
         self._leg = self._leg_to_stop()
         if self.under_way:
             self.state = "driving"
 
     def _leg_to_stop(self) -> Leg:
         stop = self.mission.stops[self.progress.index]
-        return Leg(stop.position, stop.yaw_rad, stop.tolerance or self.mission.tolerance, stop.path)
+        return Leg(spots_to(stop), stop.yaw_rad, stop.tolerance or self.mission.tolerance)
 
     def _time_s(self, distance_m: float) -> float:
         return distance_m * self._driven_s / self._driven_m

@@ -9,6 +9,7 @@ from fleetfoot.missions.mission import Battery, Heat
 _ALLOWANCE = 1.25
 _SPARE = 0.01
 """A share of a full charge, since many bases report whole percents."""
+_DRAIN_WINDOW_S, _STANDING_S = 600.0, 60.0
 _SLOW_AHEAD_S, _PARK_AHEAD_S = 180.0, 60.0
 _WARM_BELOW_C, _PARK_BELOW_C, _LAST_BELOW_C = 10.0, 5.0, 2.0
 
@@ -37,34 +38,48 @@ class Trend:
                 self.per_s = linear_regression(*zip(*samples, strict=True)).slope
 
 
+def _charge_trend() -> Trend:
+    return Trend(_DRAIN_WINDOW_S, 180.0, 0.05)
+
+
 class Vitals:
     """A base that reports no charge or no temperature is held to no rule for it."""
 
-    def __init__(self, drain_per_s: float | None = None) -> None:
-        self.drain_per_s = drain_per_s
-        """The share of a full charge that a second of work takes, as last measured."""
-        self._charge = Trend(600.0, 180.0, 0.05)
+    def __init__(self) -> None:
+        self._walking_per_s: float | None = None
+        """The share of a full charge that a second takes, as measured with no long stand."""
+        self._lately_per_s = 0.0
+        self._charge = _charge_trend()
         self._heat = Trend(60.0, 20.0, math.inf)
-        self._working_s = -math.inf
+        self._working_s = self._moved_s = self._stood_s = -math.inf
 
     def note(
         self, now_s: float, battery: float | None, temperature_c: float | None, working: bool
     ) -> None:
         """A robot that stands drains slowly, which says nothing of how it will when it walks."""
         self._heat.note(now_s, temperature_c)
-        if working:
-            if now_s - self._working_s > 60:
-                self._charge = Trend(600.0, 180.0, 0.05)
-            self._working_s = now_s
-            self._charge.note(now_s, battery)
-            if self._charge.per_s is not None and self._charge.per_s < 0:
-                self.drain_per_s = -self._charge.per_s
-        elif battery is not None and math.isfinite(battery):
-            self._charge.value = battery
+        if not working:
+            if battery is not None and math.isfinite(battery):
+                self._charge.value = battery
+            return
+        if now_s - self._working_s > _STANDING_S:
+            self._charge, self._moved_s = _charge_trend(), now_s
+        self._working_s = now_s
+        if now_s - self._moved_s > _STANDING_S:
+            self._stood_s = now_s
+        self._charge.note(now_s, battery)
+        if (drain_per_s := -(self._charge.per_s or 0.0)) > 0:
+            self._lately_per_s = drain_per_s
+            if now_s - self._stood_s > _DRAIN_WINDOW_S:
+                self._walking_per_s = drain_per_s
+
+    def moving(self) -> None:
+        """At the last `note`, the robot was driving."""
+        self._moved_s = self._working_s
 
     def too_low(self, rule: Battery, work_s: float, what: str) -> str | None:
         """Why the charge does not cover this much work, if it does not."""
-        drain_per_s = self.drain_per_s or 1 / (60 * rule.endurance_min)
+        drain_per_s = max(self._walking_per_s or 1 / (60 * rule.endurance_min), self._lately_per_s)
         needed = rule.reserve + _SPARE + _ALLOWANCE * drain_per_s * work_s
         if (charge := self._charge.value) is None or charge > needed:
             return None

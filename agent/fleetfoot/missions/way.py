@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 import shapely
 
@@ -13,6 +14,9 @@ PASSED_M = 0.6
 _SPACING_M = 2.0
 _STRAY_M = 0.15
 _CRUMB_M = 0.25
+_GAP_M = 1.0
+DETOUR = 1.4
+"""Where no path is known, the way is taken to be this much longer than a straight line."""
 
 
 def simplified(path: Sequence[Point], stray_m: float) -> list[Point]:
@@ -22,14 +26,19 @@ def simplified(path: Sequence[Point], stray_m: float) -> list[Point]:
     return [(x, y) for x, y in shapely.get_coordinates(line).tolist()]
 
 
+def spots_along(path: Sequence[Point]) -> list[Point]:
+    """Its corners, and enough between them to keep a robot near it. The last is its end."""
+    if len(set(corners := simplified(path, _STRAY_M))) < 2:
+        return corners[-1:]
+    spots = shapely.get_coordinates(shapely.LineString(corners).segmentize(_SPACING_M))
+    return [(x, y) for x, y in spots.tolist()]
+
+
 class Way:
-    def __init__(self, path: Sequence[Point] = (), taken_m: float = 1.5) -> None:
-        """The path's end is not a waypoint. One that is blocked within `taken_m` is given up."""
+    def __init__(self, spots: Sequence[Point] = (), taken_m: float = 1.5) -> None:
+        """The last spot is no waypoint. One that is blocked within `taken_m` is given up."""
         self._taken_m = taken_m
-        self.ahead: deque[Point] = deque()
-        if len(set(corners := simplified(path, _STRAY_M))) > 1:
-            spots = shapely.get_coordinates(shapely.LineString(corners).segmentize(_SPACING_M))
-            self.ahead.extend((x, y) for x, y in spots[:-1].tolist())
+        self.ahead = deque(spots[:-1])
 
     @property
     def next(self) -> Point | None:
@@ -70,9 +79,17 @@ class Trail:
                 del self._index[_cell(dropped)]
             del self.points[earlier + 1 :], self._along_m[earlier + 1 :]
             return
-        self._along_m.append(self.length_m + math.dist(point, (self.points or [point])[-1]))
+        step_m = math.dist(point, self.points[-1]) if self.points else 0.0
+        self._along_m.append(self.length_m + step_m * (DETOUR if step_m > _GAP_M else 1.0))
         self._index[_cell(point)] = len(self.points)
         self.points.append(point)
+
+    def way_back(self, to_index: int = 0) -> list[Point]:
+        """Spots, with none inside a gap in the trail, since a straight line may cross walls."""
+        back = self.points[to_index:][::-1]
+        gaps = [i + 1 for i, step in enumerate(pairwise(back)) if math.dist(*step) > _GAP_M]
+        pieces = (back[start:end] for start, end in pairwise([0, *gaps, len(back)]))
+        return [spot for piece in pieces for spot in spots_along(piece)]
 
 
 def _cell(point: Point) -> tuple[int, int]:

@@ -110,6 +110,8 @@ class SavedRun:
             progress = msgspec.json.decode(self._path.read_bytes(), type=Progress)
             if progress.format > FORMAT:
                 raise ValueError("it was written by a newer Fleetfoot")
+            if not 0 <= progress.index < len(progress.mission.stops):
+                raise ValueError("it is damaged")
         except FileNotFoundError:
             return None
         except (OSError, ValueError, msgspec.DecodeError) as error:

@@ -111,9 +111,10 @@ class Rounds:
         if (runner := self._runner) is None:
             return None
         progress, mission = runner.progress, runner.mission
+        held = runner.under_way and not self._control.gate.wants_plans
         return MissionStatus(
             name=progress.name,
-            state=runner.state,
+            state="holding" if held else runner.state,
             reason=runner.reason,
             lap=progress.lap,
             laps=mission.laps,

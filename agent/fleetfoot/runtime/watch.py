@@ -1,6 +1,7 @@
 """The live view. It is made on the planner's thread, and only while someone is looking."""
 
 import asyncio
+import logging
 import math
 import time
 import zlib
@@ -15,8 +16,9 @@ from fleetfoot.link.view import Grid, Point, View
 from fleetfoot.mapping.cells import GridView
 from fleetfoot.navigator import Navigator
 
+log = logging.getLogger(__name__)
 PERIOD_S, MEMORY_PERIOD_S = 0.18, 2.0
-_LINGER_S = 3.0
+LINGER_S = 3.0
 _STALE_S = 1.0
 _FIRST_WAIT_S = 0.4
 _MOST_POINTS = 40
@@ -28,6 +30,7 @@ class Watch:
         self._view: View | None = None
         self._memory: tuple[float, Grid] | None = None
         self._wanted_s = self._memory_wanted_s = -math.inf
+        self._failed = False
 
     async def look(self, memory: bool) -> View | None:
         """On the event loop. The first look waits a moment for the planner's next cycle."""
@@ -45,18 +48,26 @@ class Watch:
 
     def after_cycle(self, navigator: Navigator, command: Command) -> None:
         now_s = command.plan.start_s
-        if now_s - self._wanted_s > _LINGER_S or (
+        if now_s - self._wanted_s > LINGER_S or (
             self._view and now_s - self._view.clock_s < PERIOD_S
         ):
             return
-        if now_s - self._memory_wanted_s > _LINGER_S:
+        try:
+            self._view = self._made(navigator, command, now_s)
+        except Exception:  # Looking at a robot must never be what stops it.
+            if not self._failed:
+                log.exception("The live view failed")
+            self._failed = True
+
+    def _made(self, navigator: Navigator, command: Command, now_s: float) -> View:
+        if now_s - self._memory_wanted_s > LINGER_S:
             self._memory = None
         elif self._memory is None or now_s - self._memory[0] > MEMORY_PERIOD_S:
             self._memory = now_s, _packed(navigator.memory)
         local, motion, problem = navigator.map, navigator.robot.motion, navigator.pilot.problem
         planning = problem is not None and command.state == "driving"
         speeds = (min(mps, self._max_speed_mps) for mps in (motion.forward_mps, motion.lateral_mps))
-        self._view = View(
+        return View(
             clock_s=now_s,
             map=_packed(local),
             memory=self._memory and self._memory[1],

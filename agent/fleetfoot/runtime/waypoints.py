@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import shapely
 
-from fleetfoot.missions.way import PASSED_M, Way
+from fleetfoot.missions.way import PASSED_M, Way, spots_along
 
 Point = tuple[float, float]
 
@@ -31,6 +31,6 @@ def joined(path: Sequence[Point] = (), here: Point = (0.0, 0.0)) -> Way:
     distances_m = np.hypot(*(dense - here).T)
     receding = np.diff(distances_m, append=math.inf) > 0
     rest = dense[np.argmax(receding & (distances_m <= distances_m.min() + PASSED_M)) :]
-    way = Way([(x, y) for x, y in rest.tolist()])
+    way = Way(spots_along([(x, y) for x, y in rest.tolist()]))
     way.advance(here)
     return way
