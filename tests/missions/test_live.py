@@ -168,10 +168,10 @@ def test_o4_a_round_outlives_a_stop_and_a_crash_and_each_arrival_is_told_once(ri
         control.clear_stop()
         rig.arm(control)
         with pytest.raises(RefusedError, match="no site fix"):
-            control.resume()
+            control.resume_mission()
         ready(rig, control)
         assert not any(map(moving, rig.commands(killed_s)))
-        control.resume()
+        control.resume_mission()
         see_through(rig, control)
     thread.join(60)
     listener.close()

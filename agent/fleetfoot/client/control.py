@@ -75,7 +75,7 @@ class Control:
         return self._command(m.Pause())
 
     def resume(self) -> Status:
-        """Go on to the paused goal, or if there is none, with the paused mission."""
+        """Go on to the paused goal."""
         return self._command(m.Resume())
 
     def run_mission(self, name: str, laps: int | None = None) -> Status:

@@ -68,7 +68,7 @@ class Arm(Body, frozen=True):
 
 
 class Resume(Body, frozen=True):
-    """Go on to the paused goal, or if there is none, with the paused mission."""
+    """Go on to the paused goal. Never a mission, of which a released client knows nothing."""
 
 
 class Pause(Body, frozen=True):

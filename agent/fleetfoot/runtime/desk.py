@@ -78,14 +78,14 @@ class Desk:
                 self._clear_stop(operator)
             case messages.Goto():
                 self._goto(order, operator)
-            case messages.Resume() if control.goals.unfinished:
+            case messages.Resume():
+                self._need_armed()
+                if not control.goals.unfinished:
+                    raise RefusedError("not_now", "there is no paused goal")
                 self._need_ready(control.needs_fix)
                 gate.pursue(now_s)
                 self._event("resumed", f"{operator} resumed the goal")
-            case messages.Resume() if not self._rounds.paused:
-                self._need_armed()
-                raise RefusedError("not_now", "there is no paused goal")
-            case messages.Resume() | messages.ResumeMission():
+            case messages.ResumeMission():
                 self._need_ready(False)
                 self._rounds.resume()
             case messages.RunMission(name, laps):

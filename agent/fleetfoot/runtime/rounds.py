@@ -39,10 +39,6 @@ class Rounds:
             Event(kind=f"goal_{state}", text=text)
         )
 
-    @property
-    def paused(self) -> bool:
-        return self._runner is not None and self._runner.state == "paused"
-
     def tell(self, event: Event) -> None:
         self.events.add(event)
         self._control.outlet.event(

@@ -16,7 +16,9 @@ def resume(robot: str | None, takeover: bool, json: bool) -> int:
                 control.clear_stop()
                 note = "The stop is cleared. Next: fleetfoot arm"
             else:
-                status = control.resume()
+                goal, run = before.goal, before.mission
+                on_mission = run and run.state == "paused" and not (goal and goal.state == "paused")
+                status = control.resume_mission() if on_mission else control.resume()
                 if status.mission and status.mission.under_way:
                     return mission.follow(client, before.last_event, json=json)
                 if status.goal and status.goal.state in ("driving", "blocked"):
