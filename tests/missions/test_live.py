@@ -10,6 +10,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from client.terminal import Terminal
 from fleetfoot.client import Client, RefusedError, UnreachableError
@@ -18,6 +19,7 @@ from fleetfoot.mapping.cells import Cell
 from fleetfoot.missions.mission import parse_mission
 from fleetfoot.site.map import load_map
 from fleetfoot.site.planar import apart, compose, relative
+from fleetfoot_drivers.simulated.wire import State
 from fleetfoot_tools.bench.rig import Rig, moving
 from fleetfoot_tools.cli.main import main
 from fleetfoot_tools.sim.world import World, box, room
@@ -336,3 +338,13 @@ def test_a_round_is_taught_with_its_map_and_run_from_the_command_line(rig, tmp_p
     assert apart(on_site(rig), end)[0] < 0.2
     assert main(["site", "map", "--remove"]) == 0
     assert rig.client.site_map() is None
+
+
+def test_o7_the_base_s_charge_reaches_the_rules(rig):
+    rig.client.put_mission("tour", there_and_back(rig))
+    rig.server.tamper = lambda sent: replace(sent, battery=0.1) if isinstance(sent, State) else sent
+    with rig.client.control() as control:
+        ready(rig, control)
+        rig.wait_for(lambda: control.renew().battery == 0.1, "the charge to be reported")
+        with pytest.raises(RefusedError, match="battery is at 10%"):
+            control.run_mission("tour")

@@ -75,7 +75,9 @@ class Watch:
             limits=(next(speeds), next(speeds), motion.yaw_rate_rps),
             plan=_thinned(command.plan.path_odom[:, :2]),
             route=_thinned(problem.path[:, :2] + local.origin_m) if problem and planning else (),
-            movers=tuple(map(tuple, getattr(navigator, "movers", np.zeros((0, 5))).tolist())),
+            movers=tuple(
+                (x, y, vx, vy, radius) for x, y, vx, vy, radius in navigator.movers.tolist()
+            ),
         )
 
 
