@@ -118,7 +118,7 @@ def test_a_stored_state_folder_opens(tmp_path):
         events = history.EventLog(folder, disk).after(0)
     assert (runner.state, runner.progress.lap, runner.progress.index) == ("paused", 2, 1)
     assert msgspec.json.decode(report, type=Report).stops[0].name == "Kühler"
-    assert [event.stop.name for event in events if event.kind == "arrived"][0] == "Kühler"
+    assert [event.stop.name for event in events if event.kind == "arrived"] == ["Kühler"]
 
 
 def test_a_new_map_replaces_the_old_whole_and_keeps_its_digest(tmp_path):
