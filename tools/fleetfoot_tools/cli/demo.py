@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -15,6 +16,7 @@ import numpy as np
 from msgspec.structs import asdict
 
 from fleetfoot.client import Status
+from fleetfoot.errors import InputError
 from fleetfoot.robot.derived import Robot
 from fleetfoot.runtime.journal_records import MapView, decode
 from fleetfoot.runtime.journal_ring import JournalReader
@@ -22,6 +24,11 @@ from fleetfoot.runtime.shared import shared_dir
 from fleetfoot_drivers.simulated import wire
 from fleetfoot_tools.bench.processes import Processes, RigError, end
 from fleetfoot_tools.cli.common import parse, report
+from fleetfoot_tools.cli.console import announce
+from fleetfoot_tools.console.access import Access
+from fleetfoot_tools.console.roster import Roster
+from fleetfoot_tools.console.server import serve
+from fleetfoot_tools.console.showroom import showroom
 from fleetfoot_tools.draw.figure import new_figure, save_figure
 from fleetfoot_tools.draw.map import draw_body, draw_map, map_legend
 from fleetfoot_tools.sim.course import COURSE, GOAL_M
@@ -55,15 +62,34 @@ class Stage(Processes):
         return {"driver": "simulated", "socket": socket}
 
 
-def demo(robot: str = "go2", out: Path = Path("out/demo"), json: bool = False) -> int:
+def demo(
+    robot: str | None = None, out: Path | None = None, console: bool = False, json: bool = False
+) -> int:
     """Start a simulator, the agent, its guard and its recorder, and drive to a goal.
 
     Args:
-        robot: A preset, or a descriptor file.
-        out: The folder for the picture and the recording.
+        robot: A preset, or a descriptor file. Default: go2.
+        out: The folder for the picture and the recording. Default: out/demo.
+        console: Instead, run four different robots in one hall for the console, until Ctrl-C.
         json: Print one JSON object.
     """
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if not console:
+        return _drive_to_goal(robot or "go2", out or Path("out/demo"), json)
+    if robot or out:
+        raise InputError("--console has its own robots and saves nothing; omit --robot and --out")
+    return _show_console(json)
+
+
+def _show_console(json: bool) -> int:
+    _say("The first start compiles for a minute or so; later ones do not.")
+    with tempfile.TemporaryDirectory() as scratch, showroom(Path(scratch), _say) as robots:
+        roster = Roster.of([rig.target for rig in robots])
+        serve(roster, Access(), partial(announce, json=json))
+    return 0
+
+
+def _drive_to_goal(robot: str, out: Path, json: bool) -> int:
     with tempfile.TemporaryDirectory() as scratch:
         logs = out.absolute() / "logs"
         rig = Stage(Path(scratch), robot, recorder={"folder": str(logs)})
