@@ -24,7 +24,7 @@ def lockstep_in(*solids):
 
 def test_p10_a_figure_of_eight_is_driven_in_order_and_its_blocked_stop_is_skipped():
     stops = [Stop(position=at, heading_deg=45 * i - 90) for i, at in enumerate(EIGHT)]
-    mission = mission_of(*stops, dwell=1, when_blocked="skip", patience=2)
+    mission = mission_of(*stops, dwell=5, when_blocked="skip", patience=2)
     run = Driven(mission, lockstep_in(cylinder(*EIGHT[4], 0.3, 1.0))).to_a_halt(200)
     (report,) = run.reports
     assert [stop.outcome for stop in report.stops] == 4 * ["reached"] + ["skipped"] + 3 * [

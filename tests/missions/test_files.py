@@ -110,6 +110,13 @@ def test_a_listener_that_has_fallen_too_far_behind_is_told_so(tmp_path, monkeypa
             log.after(number)
 
 
+def test_events_of_a_newer_release_are_refused_and_left_as_they_are(tmp_path):
+    (path := tmp_path / "events.jsonl").write_text('{"format":2}\n{}\n')
+    with pytest.raises(InputError, match="newer"):
+        logged(tmp_path, 0)
+    assert path.read_text() == '{"format":2}\n{}\n'
+
+
 def test_a_stored_state_folder_opens(tmp_path):
     folder = shutil.copytree(SAMPLE.with_name("state-1"), tmp_path / "state")
     with closing(Disk()) as disk:

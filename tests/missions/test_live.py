@@ -228,7 +228,10 @@ def test_o8_a_lapsed_lease_is_a_lost_link(rig, rule):
     else:
         rig.wait_for(lambda: rig.client.status().owner is None, "the lease to lapse")
         assert rig.client.status().mission.under_way == (rule == "continue")
-    with rig.client.control() as control:
+    if rule == "continue":
+        with pytest.raises(RefusedError, match="the mission far has control"):
+            rig.client.control().__enter__()
+    with rig.client.control(takeover=rule == "continue") as control:
         assert control.renew().mission.state == "paused"
         control.abort_mission()
         rig.arm(control)

@@ -19,7 +19,7 @@ from fleetfoot.link.refusal import RefusedError
 from fleetfoot.link.status import Status
 from fleetfoot.link.transfer import inflated
 from fleetfoot.link.view import MapImage, View
-from fleetfoot.missions.report import Event, Report
+from fleetfoot.missions.report import REPORT_FORMAT, Event, Report
 
 TIMEOUT_S = 3.0
 POLL_S = 0.05
@@ -130,7 +130,10 @@ class Client:
     def report(self, number: int | None = None) -> Report:
         """One lap's report: by default, the latest."""
         name = "" if number is None else str(number)
-        return msgspec.json.decode(self._read("report", name), type=Report)
+        table = msgspec.json.decode(self._read("report", name))
+        if table["format"] > REPORT_FORMAT:
+            raise InputError("the report was written by a newer Fleetfoot; upgrade to read it")
+        return msgspec.convert(table, Report)
 
     def zones(self) -> str | None:
         """The robot's zones file, if it has one."""

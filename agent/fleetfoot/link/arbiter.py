@@ -62,6 +62,8 @@ class Arbiter:
         if leased:
             self._lease.renew(now_s)
         if isinstance(body, m.Acquire):
+            if self._lease.owner is None and not body.takeover:
+                self._spare_mission()
             if how := self._lease.acquire(session, body.takeover, now_s):
                 self._agent.handover(how, operator)
         elif isinstance(body, m.Release):
@@ -71,6 +73,12 @@ class Arbiter:
             self._agent.obey(body, operator)
         elif not isinstance(body, m.Renew | m.Change):
             raise RefusedError("malformed", f"{type(body).__name__} is not a command")
+
+    def _spare_mission(self) -> None:
+        """Taking control pauses a mission, so one that runs by itself counts as an owner."""
+        run = self._agent.status().mission
+        if run is not None and run.under_way and run.when_link_lost == "continue":
+            raise RefusedError("owned", f"the mission {run.name} has control")
 
 
 def _needs_lease(body: m.RequestBody) -> bool:

@@ -6,6 +6,8 @@ import msgspec
 
 from fleetfoot.site.planar import Placement
 
+REPORT_FORMAT = 1
+
 
 class StopReport(msgspec.Struct, frozen=True, kw_only=True):
     index: int
@@ -28,7 +30,7 @@ class StopReport(msgspec.Struct, frozen=True, kw_only=True):
 class Report(msgspec.Struct, frozen=True, kw_only=True):
     """One lap."""
 
-    format: int = 1
+    format: int = REPORT_FORMAT
     number: int = 0
     """Given by the robot that stores it. Rises with each report."""
     unix_s: float = 0.0

@@ -117,8 +117,13 @@ async def _serve(
 
     def accept(planned: Planned) -> None:
         control.accept(planned)
-        desk.office.planned()
-        desk.binding.meet_peers()
+        try:
+            desk.office.planned()
+            desk.binding.meet_peers()
+        except Exception as error:  # Otherwise the robot would drive on with no rules watching.
+            if control.gate.armed:
+                log.exception("The mission failed")
+            control.planner_failed(f"the mission failed: {error!r}")
 
     def hand_over(planned: Planned) -> None:
         loop.call_soon_threadsafe(accept, planned)

@@ -1,15 +1,18 @@
 """What has happened on missions, on disk: numbered events and reports, and the run in progress."""
 
 import logging
+import re
 import time
 from bisect import bisect_right
 from collections import deque
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import msgspec
 
+from fleetfoot.errors import InputError
 from fleetfoot.link.refusal import RefusedError
 from fleetfoot.missions.progress import FORMAT, Progress
 from fleetfoot.missions.report import Event, Report
@@ -27,11 +30,12 @@ class EventLog:
     def __init__(self, state_dir: Path, disk: Disk) -> None:
         self._path, self._disk = state_dir / "events.jsonl", disk
         self._events: deque[Event] = deque(maxlen=KEPT_EVENTS)
-        for line in self._path.read_bytes().splitlines() if self._path.exists() else ():
-            try:
+        head, *lines = self._path.read_bytes().split(b"\n") if self._path.exists() else [b""]
+        if (found := re.fullmatch(rb'{"format":(\d+)}', head)) and int(found[1]) > 1:
+            raise InputError(f"{self._path} was written by a newer Fleetfoot; upgrade, or move it")
+        for line in lines:
+            with suppress(msgspec.DecodeError, UnicodeError):  # A power cut may tear the last.
                 self._events.append(msgspec.json.decode(line, type=Event))
-            except (msgspec.DecodeError, UnicodeError):  # The head, or a torn line.
-                continue
         self.last = self._events[-1].number + _RESTART_GAP if self._events else 0
         self._note(Event(kind="ready", text="the agent has started"))
         self._appended = 0
@@ -65,6 +69,7 @@ class EventLog:
 
     def _append(self, event: Event) -> None:
         with self._path.open("ab") as file:
+            file.write(b"" if file.tell() else _HEAD)
             file.write(msgspec.json.encode(event) + b"\n")
         sync(self._path)
 

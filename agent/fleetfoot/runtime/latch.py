@@ -1,7 +1,6 @@
 """The stop latch on disk. The file's presence is the latch; what it holds is only the reason."""
 
 import logging
-import os
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from fleetfoot.errors import InputError
+from fleetfoot.runtime.disk import sync
 
 log = logging.getLogger(__name__)
 _PATIENCE_S = 0.02
@@ -60,10 +60,6 @@ class Latch:
             else:
                 self._path.write_bytes(msgspec.json.encode(_Stored(reason)))
             visible.set()
-            folder = os.open(self._path.parent, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
+            sync(self._path.parent)
         except OSError as error:
             log.error("The stop latch could not be saved: %s", error)

@@ -51,7 +51,7 @@ class SetSiteMap(_Record, frozen=True):
     image: MapImage | None
 
     def give(self, navigator: Navigator) -> None:
-        navigator.set_site_map(self.image and decoded(self.image))
+        navigator.set_site_map(None if self.image is None else decoded(self.image))
 
 
 class SetSitePose(_Record, frozen=True):
