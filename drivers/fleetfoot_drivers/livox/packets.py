@@ -2,7 +2,6 @@
 
 import binascii
 import struct
-from typing import NamedTuple
 
 import numpy as np
 
@@ -61,19 +60,13 @@ def _checks(head: bytes, payload: bytes) -> bytes:
     return _CHECKS.pack(binascii.crc_hqx(head, 0xFFFF), binascii.crc32(payload))
 
 
-class _Batch(NamedTuple):
-    stamp_ns: int
-    span_ns: int
-    size: int
-    points: bytes
-
-
 class Sweeps:
     """Gathers packets into frames of one period, since the scan pattern has no start or end."""
 
     def __init__(self, period_s: float, serial: str) -> None:
         self._period_ns, self._serial = period_s * 1e9, serial
-        self._batches: list[_Batch] = []
+        self._batches: list[tuple[int, int, int, bytes]] = []
+        """Each packet's stamp and span in nanoseconds, its number of points, and the points."""
         self._type = 0
 
     def add(self, packet: bytes) -> Capture | None:
@@ -86,13 +79,13 @@ class Sweeps:
             raise ValueError(f"a packet of {len(packet)} bytes claims {length}, and {count} points")
         sweep = None
         if self._batches and (
-            abs(stamp_ns - self._batches[0].stamp_ns) >= self._period_ns
+            abs(stamp_ns - self._batches[0][0]) >= self._period_ns
             or kind != self._type
             or len(self._batches) == _MOST_PACKETS
         ):
             sweep, self._batches = self._sweep(), []
         self._type = kind
-        self._batches.append(_Batch(stamp_ns, span * 100, count, packet[_POINTS.size :]))
+        self._batches.append((stamp_ns, span * 100, count, packet[_POINTS.size :]))
         return sweep
 
     def _sweep(self) -> Capture:
@@ -100,11 +93,17 @@ class Sweeps:
         stamps_ns, spans_ns, counts, parts = zip(*self._batches, strict=True)
         raw = np.frombuffer(b"".join(parts), layout)
         points = np.empty((len(raw), 4), np.float32)
-        points[:, :3] = raw["xyz"] * unit_m
-        points[:, 3] = raw["reflectivity"] / 255
-        points[~raw["xyz"].any(axis=1), :3] = np.nan
-        starts_ns = np.array([stamp_ns - stamps_ns[0] for stamp_ns in stamps_ns])
-        places = np.arange(len(raw)) - np.repeat(np.cumsum(counts) - counts, counts)
-        steps_ns = np.array(spans_ns) / np.maximum(np.array(counts) - 1, 1)
-        times_ns = np.repeat(starts_ns, counts) + places * np.repeat(steps_ns, counts)
-        return Capture(stamps_ns[0] / 1e9, points, ("livox", self._serial), times_ns / 1e9)
+        # Column by column, as NumPy is slow over a last axis of three.
+        x, y, z = (raw["xyz"][:, axis].astype(np.float32) for axis in range(3))
+        scale = np.where((x == 0) & (y == 0) & (z == 0), np.float32("nan"), np.float32(unit_m))
+        for axis, column in enumerate((x, y, z)):
+            np.multiply(column, scale, out=points[:, axis])
+        np.divide(raw["reflectivity"], np.float32(255), out=points[:, 3])
+        sizes = np.array(counts)
+        starts_s = np.array([stamp_ns - stamps_ns[0] for stamp_ns in stamps_ns]) / 1e9
+        steps_s = np.array(spans_ns) / 1e9 / np.maximum(sizes - 1, 1)
+        times_s = np.arange(len(raw), dtype=np.float64)
+        times_s -= np.repeat(np.cumsum(sizes, dtype=np.float64) - sizes, sizes)
+        times_s *= np.repeat(steps_s, sizes)
+        times_s += np.repeat(starts_s, sizes)
+        return Capture(stamps_ns[0] / 1e9, points, ("livox", self._serial), times_s)
