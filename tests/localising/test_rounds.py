@@ -1,4 +1,4 @@
-"""`fleetfoot eval rounds`, on rounds cut short."""
+"""`fleetfoot eval rounds`, on rounds cut short to one stop and no people."""
 
 import json
 import math
@@ -8,12 +8,14 @@ import pytest
 from fleetfoot_tools.cli.main import main
 from fleetfoot_tools.evaluate import rounds, stops
 from fleetfoot_tools.sim import localiser
+from fleetfoot_tools.sim.people import Contact, Crowd
 
 
 @pytest.fixture
 def evaluate(monkeypatch, tmp_path, capsys):
     for module in (stops, rounds):
         monkeypatch.setattr(module, "STOPS", 1)
+    monkeypatch.setattr(rounds, "PEOPLE", 0)
     monkeypatch.setattr(rounds, "draw", lambda *_: "picture")
 
     def run(*options):
@@ -42,3 +44,10 @@ def test_a_stop_that_the_robot_only_believes_it_reached_does_not_count(evaluate,
     report = evaluate("--rounds", "1")
     assert (report["stops_reached"], report["outcomes"]) == (0.0, {"off": 1})
     assert math.isclose(report["worst_fix_m"], 0.25, abs_tol=0.1)
+
+
+def test_a_contact_is_a_collision_only_if_the_robot_was_moving(evaluate, monkeypatch):
+    touches = [Contact(1.0, 0.0, 0.0), Contact(3.0, 0.4, -0.1), Contact(5.0, 0.4, 0.3)]
+    monkeypatch.setattr(Crowd, "advance", lambda self: setattr(self, "contacts", touches))
+    report = evaluate("--rounds", "1")
+    assert [report[key] for key in ("collisions", "drove_into", "walked_into")] == [2, 1, 1]

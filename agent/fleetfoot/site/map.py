@@ -19,6 +19,7 @@ from fleetfoot.site.planar import Placement, inverse
 MAX_CELLS = 50_000_000
 # What ROS's map savers write. Their own `free_thresh` may read the unknown grey as free.
 _OCCUPIED_GREY, _UNKNOWN_GREY, _FREE_GREY = 0, 205, 254
+_CLEAR = 3 * 255 + 1
 _Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
@@ -147,17 +148,22 @@ def _read_image(source: Path | IO[bytes], spec: _MapFile) -> SiteMap:
                 raise ValueError(f"it has more than {MAX_CELLS:,} pixels")
             if image.mode.startswith(("I", "F")):
                 raise ValueError("it has more than 8 bits a channel")
-            pixels = np.asarray(image.convert("RGBA"))
+            shades = _shades(image.transpose(Image.Transpose.ROTATE_270))
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise ValueError(f"cannot read the image {spec.image!r}: {error}") from None
-    thrice_grey = np.add(pixels[..., 0], pixels[..., 1], dtype=np.uint16) + pixels[..., 2]
-    grey = np.arange(3 * 255 + 1) / 3
+    grey = np.arange(256) if shades.itemsize == 1 else np.append(np.arange(_CLEAR) / 3, np.nan)
     occupancy = grey / 255 if spec.negate else 1 - grey / 255
     known = spec.negate | (grey != _UNKNOWN_GREY)
-    free, occupied = (
-        np.ascontiguousarray(((known & rule)[thrice_grey] & (pixels[..., 3] == 255))[::-1].T)
-        for rule in (occupancy < spec.free_thresh, occupancy > spec.occupied_thresh)
-    )
+    free = (known & (occupancy < spec.free_thresh))[shades]
+    occupied = (known & (occupancy > spec.occupied_thresh))[shades]
     if not free.any():
         raise ValueError("no cell is free. Check `negate` and `free_thresh`.")
     return SiteMap(free, occupied, spec.resolution, spec.origin)
+
+
+def _shades(image: Image.Image) -> Ints:
+    """Plain greys as bytes. Otherwise the sum of the colours, or `_CLEAR` where not opaque."""
+    if image.mode == "L" and "transparency" not in image.info:
+        return np.asarray(image)
+    red, green, blue, alpha = map(np.asarray, image.convert("RGBA").split())
+    return np.where(alpha == 255, np.add(red, green, dtype=np.uint16) + blue, _CLEAR)

@@ -26,6 +26,7 @@ from fleetfoot_tools.evaluate.rounds import FIXINGS, Job, Round, run
 from fleetfoot_tools.evaluate.running import wilson_interval
 
 _QUICK_ROUNDS, _MOST_ROUNDS = 4, 1000
+_CLOSING_MPS = 0.05
 _LEVEL_WORLDS: list[Site] = ["office", "warehouse"]
 
 
@@ -104,6 +105,7 @@ def _summary(results: list[Round]) -> dict[str, Any]:
         "stops_reached": outcomes["reached"] / len(visits),
         "stops_reached_ci95": wilson_interval(outcomes["reached"], len(visits)),
         "collisions": sum(result.collisions for result in results),
+        "drove_into": sum(c.closing_mps > _CLOSING_MPS for r in results for c in r.contacts),
         "walked_into": sum(result.walked_into for result in results),
         "outcomes": dict(outcomes),
         "error_p95_m": p95_m,

@@ -1,5 +1,7 @@
 """`fleetfoot sim`: a simulated robot for a real agent to drive."""
 
+from __future__ import annotations
+
 import asyncio
 import os
 import shlex
@@ -7,24 +9,21 @@ import signal
 import sys
 import tempfile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from fleetfoot.errors import InputError
-from fleetfoot.robot.derived import Robot
-from fleetfoot.robot.loading import load_robot
-from fleetfoot.runtime.deployment import Deployment
 from fleetfoot_drivers.simulated.wire import DEFAULT_SOCKET
 from fleetfoot_tools.cli.common import parse, report, require
-from fleetfoot_tools.sim.course import COURSE
-from fleetfoot_tools.sim.emulator import Emulator
 from fleetfoot_tools.sim.faults import REALISTIC
-from fleetfoot_tools.sim.localiser import SimulatedLocaliser
-from fleetfoot_tools.sim.rosmap import load_map
-from fleetfoot_tools.sim.server import Server
-from fleetfoot_tools.sim.simulation import Simulation
-from fleetfoot_tools.sim.wire import emulate, find_deployment
-from fleetfoot_tools.sim.world import Placement, World
+
+if TYPE_CHECKING:
+    from fleetfoot.robot.derived import Robot
+    from fleetfoot.runtime.deployment import Deployment
+    from fleetfoot_tools.sim.emulator import Emulator
+    from fleetfoot_tools.sim.simulation import Simulation
+    from fleetfoot_tools.sim.world import Placement, World
 
 
 def sim(
@@ -50,6 +49,14 @@ def sim(
         localiser: Also act as an outside localiser, noisy and late, whose site frame is the world.
         json: At the end, print what truly happened as one JSON object.
     """
+    # Not at the top, so that --help does not wait for Numba.
+    from fleetfoot.robot.loading import load_robot
+    from fleetfoot_tools.sim.course import COURSE
+    from fleetfoot_tools.sim.localiser import SimulatedLocaliser
+    from fleetfoot_tools.sim.rosmap import load_map
+    from fleetfoot_tools.sim.server import Server
+    from fleetfoot_tools.sim.wire import emulate, find_deployment
+
     if not all(abs(value) < 1e6 for value in start):
         raise InputError(f"--start {start} must be three finite numbers")
     if robot is not None and wire is not None:
@@ -77,6 +84,8 @@ def sim(
 
 
 def _simulate(robot: Robot, world: World, start: Placement, policy: Path | None) -> Simulation:
+    from fleetfoot_tools.sim.simulation import Simulation
+
     if policy is None:
         simulation = Simulation(robot, world, start, faults=REALISTIC)
     else:

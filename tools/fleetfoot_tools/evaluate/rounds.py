@@ -29,7 +29,7 @@ from fleetfoot_tools.sim.generated import SIZE_M
 from fleetfoot_tools.sim.leading import LedSimulation, lead, localise, stand
 from fleetfoot_tools.sim.localiser import SimulatedLocaliser
 from fleetfoot_tools.sim.patrol import Patrol
-from fleetfoot_tools.sim.people import Crowd
+from fleetfoot_tools.sim.people import Contact, Crowd
 from fleetfoot_tools.sim.rosmap import FloorPlan
 from fleetfoot_tools.sim.simulation import Simulation
 from fleetfoot_tools.sim.world import World
@@ -83,6 +83,8 @@ class Round:
     """With the building at any time, or with a person while moving."""
     walked_into: int
     """By a person, at rest."""
+    contacts: list[Contact]
+    """Every one with a person."""
     worst_fix_m: float | None
     """The largest true error of a usable fix. A taught map has no true frame to compare with."""
     time_s: float
@@ -143,6 +145,7 @@ def run(job: Job) -> Round:
         visits=visits,
         collisions=collisions,
         walked_into=len(crowd.contacts) - moving,
+        contacts=[Contact(*map(float, contact)) for contact in crowd.contacts],
         worst_fix_m=None if job.fixing == "taught" else patrol.worst_fix_m,
         time_s=sim.t_s,
         path_m=sim.travelled_m,
