@@ -1,0 +1,1 @@
+"""Planning from the depth cameras alone: networks propose paths, and one is followed."""

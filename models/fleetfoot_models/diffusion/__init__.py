@@ -1,0 +1,1 @@
+"""The networks that propose and score paths. Only `layout` imports without torch."""

@@ -1,0 +1,1 @@
+"""The data set and training for the critic, the generator and the selector."""
