@@ -1,5 +1,7 @@
 """The page in Chromium, in front of stand-in robots that note what they are told."""
 
+import threading
+
 import pytest
 
 from console.common import centre_of, console, hold, press, roster_of, until, use
@@ -119,7 +121,23 @@ def test_text_stays_text_and_a_lost_console_looks_lost(robot, open_page):
     for sign in ("#offline", "#stage.stale", "#fleet .stale", "#tool-goal:disabled"):
         page.locator(sign).wait_for()
     page.keyboard.press("Space")
-    page.locator("#unconfirmed").get_by_text("not sent").wait_for()
+    page.locator("#unconfirmed").get_by_text("not answering").wait_for()
+
+
+def test_a_stop_into_a_dead_link_is_flagged_and_arrives_when_it_mends(robot, open_page):
+    roster, mended = roster_of(robot), threading.Event()
+    with console(roster) as url:
+        page = open_page(url)
+        page.get_by_text("Nobody has control").wait_for()
+        roster.rows = lambda now_s: mended.wait() and []  # Freezes the console, sockets open.
+        try:
+            page.locator("#offline").wait_for()
+            page.click("#stop")
+            page.locator("#unconfirmed").get_by_text("not answering").wait_for()
+        finally:
+            mended.set()
+        until(lambda: robot.agent.stops)
+        page.locator("#unconfirmed").wait_for(state="hidden")
 
 
 def test_two_hundred_robots_are_listed_and_stop_all_names_the_deaf_one(tmp_path, open_page):

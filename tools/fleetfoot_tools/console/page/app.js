@@ -13,6 +13,7 @@ import { isUnderWay, plain } from "./words.js";
 import { Zones } from "./zones.js";
 
 const LIVE_S = 1;
+const REDIAL_MS = 8000;
 const FLEET_MS = 500;
 const CLOCK_MS = 250;
 
@@ -29,6 +30,8 @@ export class App {
   tab = "status";
   #rowsMs = -Infinity;
   #clockS = 0;
+  #tickMs = performance.now();
+  #dialledMs = performance.now();
   #blurred = false;
   #drawing = false;
 
@@ -70,8 +73,13 @@ export class App {
     return !this.#blurred && !document.hidden && document.hasFocus();
   }
 
+  // A socket stays open long after its network has gone, so this goes by the ticks.
+  get connected() {
+    return performance.now() - this.#tickMs < 1000 * LIVE_S;
+  }
+
   get live() {
-    return this.control.open && this.watch !== null && this.watch.statusAgeS < LIVE_S;
+    return this.connected && this.watch !== null && this.watch.statusAgeS < LIVE_S;
   }
 
   get mayOrder() {
@@ -163,7 +171,7 @@ export class App {
   }
 
   #hear({ clock_s, held, lost, unconfirmed }) {
-    this.#clockS = clock_s;
+    [this.#clockS, this.#tickMs] = [clock_s, performance.now()];
     this.#answer();
     this.held = new Set(held);
     if (unconfirmed) this.unconfirmed = unconfirmed;
@@ -177,7 +185,11 @@ export class App {
 
   // What must change when nothing arrives.
   #age() {
-    show("offline", !this.control.open && performance.now() > 1000 * LIVE_S);
+    if (performance.now() - Math.max(this.#tickMs, this.#dialledMs) > REDIAL_MS) {
+      this.#dialledMs = performance.now();
+      for (const line of [this.control, this.data]) line.drop();
+    }
+    show("offline", !this.connected);
     this.stops.render();
     if (this.rowsAgeS > LIVE_S) this.table.render();
     if (!this.live) this.redraw();

@@ -39,15 +39,21 @@ export class Line {
     });
   }
 
+  // Gives up on this socket at once. Over a dead network, closing alone would take minutes.
+  drop() {
+    if (!this.#socket.onclose) return;
+    this.#socket.onclose = this.#socket.onmessage = null;
+    this.#socket.close();
+    for (const { reject } of this.#waiting.values()) reject(offline());
+    this.#waiting.clear();
+    setTimeout(() => this.#open(), REOPEN_MS);
+    this.onClose();
+  }
+
   #open() {
     this.#socket = new WebSocket(this.#url);
     this.#socket.onmessage = ({ data }) => this.#hear(JSON.parse(data));
-    this.#socket.onclose = () => {
-      for (const { reject } of this.#waiting.values()) reject(offline());
-      this.#waiting.clear();
-      setTimeout(() => this.#open(), REOPEN_MS);
-      this.onClose();
-    };
+    this.#socket.onclose = () => this.drop();
   }
 
   #hear(message) {

@@ -102,7 +102,8 @@ export class MapView {
     if (!watch.status) return watch.trouble && `Cannot reach ${watch.robot}: ${watch.trouble}`;
     if (!live) return `Not live. This is where ${watch.robot} was ${span(watch.statusAgeS)} ago.`;
     if (watch.view && watch.viewAgeS > OLD_VIEW_S) return `The map is ${span(watch.viewAgeS)} old.`;
-    return watch.fileTrouble && `Its zones or site map may be out of date: ${watch.fileTrouble}`;
+    const behind = ["zones", "map"].some((file) => watch.digests[file] !== watch.status.site?.[file]);
+    return behind && watch.fileTrouble ? `Cannot read its zones or site map: ${watch.fileTrouble}` : "";
   }
 
   #draw(frame, onSite) {

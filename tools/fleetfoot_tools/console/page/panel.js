@@ -56,6 +56,8 @@ export class Panel {
       set(byId(`tab-${name}`), { ariaSelected: String(name === tab) });
       show(`pane-${name}`, name === tab);
     }
+    show("file-trouble", watch.fileTrouble);
+    say("file-trouble", `Cannot read its files: ${watch.fileTrouble}`);
     show("seed", tool === "locate");
     const facts = status ? factsOf(status).filter(([, value]) => value) : [];
     fill("facts", facts, () =>

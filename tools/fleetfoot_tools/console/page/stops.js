@@ -5,16 +5,15 @@ import { count } from "./words.js";
 
 export class Stops {
   #app;
-  // Robots, or null for all of them, whose stop the console has not yet taken.
-  #unsent = new Set();
-  #sending = new Set();
+  // The latest press for each robot, or for null and so all of them, until the console answers it.
+  #unanswered = new Map();
 
   constructor(app) {
     this.#app = app;
     this.#bind("stop", () => this.stop(app.selected));
     this.#bind("stop-all", () => this.stop(null));
     byId("give-up").onclick = () => {
-      this.#unsent.clear();
+      this.#unanswered.clear();
       app.control.tell({ type: "giveup" });
     };
     addEventListener("keydown", (event) => {
@@ -29,19 +28,20 @@ export class Stops {
   }
 
   stop(robot) {
+    const press = { sent: false };
+    this.#unanswered.set(robot, press);
+    this.#send(robot, press);
     this.#app.standDown();
-    this.#unsent.add(robot);
-    this.#send(robot);
   }
 
   render() {
     const { selected, unconfirmed } = this.#app;
-    for (const robot of this.#unsent) this.#send(robot);
+    for (const [robot, press] of this.#unanswered) if (!press.sent) this.#send(robot, press);
     say("stop-name", selected ?? "");
     enable("stop", selected !== null);
-    const offline = this.#app.control.open ? [] : [...this.#unsent];
+    const offline = this.#app.connected ? [] : [...this.#unanswered.keys()];
     const failures = [
-      ...offline.map((robot) => [robot ?? "Every robot", "not sent: the console is not answering"]),
+      ...offline.map((robot) => [robot ?? "Every robot", "the console is not answering"]),
       ...Object.entries(unconfirmed),
     ];
     show("unconfirmed", failures.length > 0);
@@ -58,21 +58,18 @@ export class Stops {
     byId(id).onclick = ({ detail }) => detail === 0 && stop();
   }
 
-  async #send(robot) {
-    if (this.#sending.has(robot) || !this.#app.control.open) return;
-    this.#sending.add(robot);
+  async #send(robot, press) {
+    press.sent = true;
     try {
       const { asked, confirmed } = await this.#app.control.ask({ type: "stop", robot });
-      this.#unsent.delete(robot);
       if (confirmed === asked && asked > 0) {
         toast(robot ? `${robot} is stopped` : `Every robot is stopped (${asked})`, "good");
       }
     } catch (error) {
+      press.sent = false;
       if (error.code === "offline") return;
-      this.#unsent.delete(robot);
       toast(`The stop failed: ${error.message}`);
-    } finally {
-      this.#sending.delete(robot);
     }
+    if (this.#unanswered.get(robot) === press) this.#unanswered.delete(robot);
   }
 }

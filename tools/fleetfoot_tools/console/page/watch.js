@@ -93,16 +93,16 @@ export class Watch {
       if (!this.status?.site || this.trouble || document.hidden) continue;
       const { site, last_event } = this.status;
       try {
-        if (last_event !== this.#lastEvent) {
-          await this.#readEvents(last_event);
-          roundsMs = -Infinity;
-        }
         if (site.zones !== this.digests.zones) {
           [this.zones, this.digests.zones] = [await this.ask({ type: "getzones" }), site.zones];
         }
         if (site.map !== this.digests.map) {
           const image = await this.ask({ type: "sitemap" });
           [this.plan, this.digests.map] = [image && (await planLayer(image)), site.map];
+        }
+        if (last_event !== this.#lastEvent) {
+          await this.#readEvents(last_event);
+          roundsMs = -Infinity;
         }
         if (this.#app.tab === "rounds" && performance.now() - roundsMs > FILES_MS) {
           await this.readRounds();
