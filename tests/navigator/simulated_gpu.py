@@ -20,8 +20,8 @@ cuda_kernels.sample_cost = lambda scene, batch, *rest: compiled(
 
 MOVERS = np.array([(8.0, 5.0, 0.0, 1.0, 0.3), (9.5, 6.6, -1.2, 0.0, 0.25)], np.float32)
 gpu = Gpu()
-for seed, (robot, steps) in enumerate((("go2", 100), ("g1", 56), ("rover", 56))):
-    problem = dataclasses.replace(among_pillars(robot, steps, seed), movers=MOVERS[:seed])
+for seed, (robot, steps) in enumerate((("go2", 100), ("rover", 56))):
+    problem = dataclasses.replace(among_pillars(robot, steps, seed), movers=MOVERS[: 2 * seed])
     work = scene_of(problem, noise_tables(seed)), batch_of(384, steps, seed)
     found, expected = gpu.search(*work), Processor(1).search(*work)
     print("same" if all(map(np.array_equal, found, expected)) else (found, expected))

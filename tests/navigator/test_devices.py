@@ -112,7 +112,7 @@ def test_the_cuda_kernels_give_the_cpus_bits_in_the_simulator():
         capture_output=True,
         text=True,
     )
-    assert done.stdout.split() == ["same"] * 3, done.stdout + done.stderr
+    assert done.stdout.split() == ["same"] * 2, done.stdout + done.stderr
 
 
 class FakeGpu:

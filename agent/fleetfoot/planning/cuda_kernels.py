@@ -31,7 +31,7 @@ from fleetfoot.planning.rollouts import (
     room_costs,
     wanted_at,
 )
-from fleetfoot.planning.sampling import NOISE, SHORTLIST, sampled
+from fleetfoot.planning.sampling import NOISE, SHORTLIST, scripted, varied
 from fleetfoot.planning.stage import CIRCLE_RUN, MOST_STEPS, STAGE
 
 TEAM = 64
@@ -56,6 +56,8 @@ LISTS = layout(*((name, np.int32, (SHORTLIST, MOST_TEAMS)) for name in ("lanes",
 Drive = tuple[Speeds, Speeds, float]
 """The commands, the speeds, and the smoothness cost so far."""
 _ROWS = STOP_ROW + 1
+_PADDED = SHORTLIST + 1
+"""A list that wins every place reads one past its end."""
 _LAST = np.iinfo(np.int32).max
 
 
@@ -99,49 +101,73 @@ def _driven(stage: Records, base: Floats, knots: Floats, step: int, now: Drive) 
 
 
 @exact_inline
-def _room(scene: Records, strict: bool, pose: Pose, first: int) -> int:
-    """The least clearance in one run of circles. A fixed count unrolls, so the loads overlap."""
-    layer, room = u32(strict * STRIDE * STRIDE), np.int32(255)
+def _fetch(scene: Records, step: int, pose: Pose, first: int, levels: Ints) -> None:
+    """The field under one run of circles. A fixed count unrolls, so the loads overlap."""
+    layer = u32((f32(step) < scene.stage.scalars.strict_steps) * STRIDE * STRIDE)
     x, y = in_fine_cells(pose[0]), in_fine_cells(pose[1])
     for j in range(CIRCLE_RUN):
-        circle = scene.stage.circles[u32(first + j)]
-        level = scene.fields[u32(layer + circle_cell(x, y, pose[2], pose[3], circle))]
-        room = min(room, np.int32(level - circle.radius))
+        cell = circle_cell(x, y, pose[2], pose[3], scene.stage.circles[u32(first + j)])
+        levels[j] = scene.fields[u32(layer + cell)]
+
+
+@exact_inline
+def _least(stage: Records, first: int, levels: Ints) -> int:
+    room = np.int32(255)
+    for j in range(CIRCLE_RUN):
+        room = min(room, np.int32(levels[j] - stage.circles[u32(first + j)].radius))
     return room  # type: ignore[return-value]
 
 
 @exact_inline
-def sample_cost(scene: Records, batch: Records, lane: int, knots: Floats) -> float:
-    """The total that `lanes.roll_out` gives this sample, summed in the same order."""
-    stage, block, k = scene.stage, u32(lane // LANES), u32(lane % LANES)
-    p, base, spread = stage.scalars, batch.bases[batch.groups[block]], batch.spreads[block]
-    for row in range(_ROWS):
-        knots[row] = sampled(scene.noise, stage.axes[row % 3], batch.serial, spread, block, row, k)
-    pose, alive, x, y, z = (
-        (p.x_m, p.y_m, p.cos, p.sin),
-        ONE,
-        stage.axes[0],
-        stage.axes[1],
-        stage.axes[2],
-    )
+def _room(scene: Records, step: int, pose: Pose, levels: Ints) -> float:
+    """The least clearance of any circle. The first run has been fetched."""
+    room = _least(scene.stage, 0, levels)
+    for first in range(CIRCLE_RUN, scene.stage.circle_count, CIRCLE_RUN):
+        _fetch(scene, step, pose, first, levels)
+        room = min(room, _least(scene.stage, first, levels))
+    return f32(room)
+
+
+@exact_inline
+def _draw(scene: Records, batch: Records, block: int, k: int, knots: Floats) -> None:
+    noise, axes, spread = scene.noise, scene.stage.axes, batch.spreads[block]
+    if spread == 0:
+        for row in range(_ROWS):
+            knots[row] = scripted(noise, axes[row % 3], row, k)
+    else:
+        for row in range(_ROWS):
+            knots[row] = varied(noise, axes[row % 3], batch.serial, spread, block, row, k)
+
+
+@exact_inline
+def sample_cost(scene: Records, batch: Records, lane: int, knots: Floats, levels: Ints) -> float:
+    """The total that `lanes.roll_out` gives this sample, summed in the same order.
+
+    Most of a thread's time would go in waiting for the field. So the motion runs a step ahead, as
+    if nothing ended the rollout, and each step is costed while the next one's field is fetched.
+    """
+    stage, block = scene.stage, u32(lane // LANES)
+    p, base = stage.scalars, batch.bases[batch.groups[block]]
+    _draw(scene, batch, block, u32(lane % LANES), knots)
+    x, y, z = stage.axes[0], stage.axes[1], stage.axes[2]
     start = (x.command, y.command, z.command), (x.speed, y.speed, z.speed), ZERO
     drive = _driven(stage, base, knots, 0, start)
+    next_drive = _driven(stage, base, knots, 1, drive)
+    pose = free = advanced((p.x_m, p.y_m, p.cos, p.sin), drive[1], p.dt_s)
+    _fetch(scene, 0, free, 0, levels)
+    alive = ONE
     goal = heading = clearance = smoothness = gait = collision = movers = ZERO
     for step in range(stage.step_count):
-        at, strict, (_, speeds, smoothness) = (
-            stage.steps[u32(step)],
-            f32(step) < p.strict_steps,
-            drive,
-        )
-        pose = advanced(pose, speeds, p.dt_s * alive)
-        room = _room(scene, strict, pose, 0)
-        drive = _driven(stage, base, knots, step + 1, drive)  # While the clearances are fetched.
-        for first in range(CIRCLE_RUN, stage.circle_count, CIRCLE_RUN):
-            room = min(room, _room(scene, strict, pose, first))
+        at, (_, speeds, smoothness) = stage.steps[u32(step)], drive
+        pose, room = free if alive else pose, _room(scene, step, free, levels)
+        free = advanced(free, next_drive[1], p.dt_s)
+        _fetch(scene, step + 1, free, 0, levels)
         if u32(step) % GAIT_STEPS == 1:
             gait += gait_cost(p, speeds, alive)
-        margin_m = _either(strict, p.strict_margin_m, p.margin_m)
-        cost, broken = room_costs(p, f32(room), margin_m, speeds, alive)
+        # After a branch, or the assembler would put it ahead of the fetch.
+        drive, next_drive = next_drive, _driven(stage, base, knots, step + 2, next_drive)
+        margin_m = _either(f32(step) < p.strict_steps, p.strict_margin_m, p.margin_m)
+        cost, broken = room_costs(p, room, margin_m, speeds, alive)
         clearance, collision = clearance + cost, fma(broken, at.penalty, collision)
         alive -= broken
         if stage.mover_count and u32(step) % MOVER_STEPS == 1:
@@ -162,25 +188,30 @@ def sample_cost(scene: Records, batch: Records, lane: int, knots: Floats) -> flo
 def roll_out(scenes: Records, batches: Records, lists: Records) -> None:
     """Cost one sample a thread, and list each team's cheapest."""
     knots, orders = cuda.local.array(_ROWS, np.float32), cuda.shared.array(TEAM, np.int32)
+    levels = cuda.local.array(CIRCLE_RUN, np.int32)
     lane, own, team = cuda.grid(1), cuda.threadIdx.x, cuda.blockIdx.x
-    cost = np.float32(sample_cost(scenes[0], batches[0], lane, knots))
-    orders[own] = ordered(cost.view(np.int32))
+    cost = np.float32(sample_cost(scenes[0], batches[0], lane, knots, levels))
+    orders[own] = order = ordered(cost.view(np.int32))
     cuda.syncthreads()
     place = 0
     for other in range(TEAM):
-        place += orders[other] < orders[own] or (orders[other] == orders[own] and other < own)
+        place += (orders[other] < order) | ((orders[other] == order) & (other < own))
     if place < SHORTLIST:
-        lists[0]["lanes"][place, team], lists[0]["orders"][place, team] = lane, orders[own]
+        lists[0]["lanes"][place, team], lists[0]["orders"][place, team] = lane, order
 
 
 def merge(batches: Records, lists: Records, result: Ints) -> None:
     """Merge the lists, one thread to each. `result` is (2, SHORTLIST): lanes, and costs' bits."""
     least = cuda.shared.array(SHORTLIST, np.int32)
     winners = cuda.shared.array(SHORTLIST, np.int32)
+    depths = cuda.shared.array(SHORTLIST, np.int32)
+    orders = cuda.local.array(_PADDED, np.int32)
     team, groups = cuda.threadIdx.x, batches[0]["groups"]
     for place in range(team, SHORTLIST, cuda.blockDim.x):
         least[place] = winners[place] = _LAST
-    taken, head = 0, lists[0]["orders"][0, team]
+    for depth in range(SHORTLIST):
+        orders[depth] = lists[0]["orders"][depth, team]
+    taken, head, group = 0, orders[0], groups[team * TEAM // LANES]
     cuda.syncthreads()
     for place in range(SHORTLIST):
         cuda.atomic.min(least, place, head)
@@ -189,8 +220,12 @@ def merge(batches: Records, lists: Records, result: Ints) -> None:
             cuda.atomic.min(winners, place, team)
         cuda.syncthreads()
         if team == winners[place]:
-            result[0, place], result[1, place] = lists[0]["lanes"][taken, team], ordered(head)
+            depths[place] = taken
             taken += 1
-            head = lists[0]["orders"][min(taken, SHORTLIST - 1), team]
-        elif place == 0 and groups[team * TEAM // LANES] != groups[winners[0] * TEAM // LANES]:
+            head = orders[taken]
+        elif place == 0 and group != groups[winners[0] * TEAM // LANES]:
             head = _LAST
+    cuda.syncthreads()
+    for place in range(team, SHORTLIST, cuda.blockDim.x):
+        result[0, place] = lists[0]["lanes"][depths[place], winners[place]]
+        result[1, place] = ordered(least[place])

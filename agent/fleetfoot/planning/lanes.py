@@ -4,7 +4,12 @@ Lanes are samples. Each state variable is one row of a single scratch array, tim
 and every loop over lanes either computes or looks up, never both, so the first kind vectorises.
 """
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from fleetfoot.arrays import Bytes, Floats, Ints, Records, f32, u32
 from fleetfoot.jit import exact_inline, exact_kernel, fma, on_stack
@@ -39,6 +44,29 @@ _GOAL, _HEADING, _CLEARANCE, _SMOOTHNESS, _GAIT, _COLLISION, _MOVERS, _FOUND = (
 )
 _FINE_X, _FINE_Y = _FOUND, _FOUND + LANES
 _SCRATCH, _KNOTS, _CELLS = _FOUND + 6 * LANES, (STOP_ROW + 1) * LANES, 2 * LANES
+_RUN = 16
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _gather(typing_context: Any, field: Any, cells: Any, levels: Any, first: Any) -> Any:
+    """`levels[k] = field[cells[k]]` for `_RUN` lanes from `first`, inserting each into a vector.
+
+    No processor gathers bytes, and LLVM's own stand-in makes AVX-512 slower than AVX2.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        source, indices, target = (
+            context.make_array(kind)(context, builder, value).data
+            for kind, value in zip((field, cells, levels), values, strict=False)
+        )
+        run, start = ir.Constant(ir.VectorType(ir.IntType(8), _RUN), None), values[3]
+        for k in range(_RUN):
+            cell = builder.load(builder.gep(indices, [builder.add(start, start.type(k))]))
+            level = builder.load(builder.gep(source, [builder.zext(cell, start.type)]))
+            run = builder.insert_element(run, level, cell.type(k))
+        builder.store(run, builder.bitcast(builder.gep(target, [start]), run.type.as_pointer()))
+
+    return types.void(field, cells, levels, types.intp), generate
 
 
 @exact_inline
@@ -106,8 +134,8 @@ def _cost_room(s: Floats, cells: Ints, stage: Records, fields: Bytes, step: int)
         circle = stage.circles[j]
         for k in range(LANES):
             cells[k] = circle_cell(s[_FINE_X + k], s[_FINE_Y + k], s[_COS + k], s[_SIN + k], circle)
-        for k in range(LANES):
-            levels[k] = field[cells[k]]
+        for k in range(0, LANES, _RUN):
+            _gather(field, cells, levels, k)
         for k in range(LANES):
             room[k] = min(room[k], np.int16(levels[k] - circle.radius))
     for k in range(LANES):

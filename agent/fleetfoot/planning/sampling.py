@@ -93,23 +93,36 @@ def _window(serial: int, block: int, row: int) -> int:
 
 
 @exact_inline
-def sampled(
+def scripted(noise: Records, axis: Records, row: int, k: int) -> float:
+    """One row of manoeuvre `k`, scaled to the axis's range."""
+    share, highest, lowest = noise.manoeuvres[row, k], axis.highest, axis.lowest
+    return f32(share if row == STOP_ROW else share * (highest if share > 0 else -lowest))
+
+
+@exact_inline
+def varied(
     noise: Records, axis: Records, serial: int, spread: float, block: int, row: int, k: int
 ) -> float:
-    """One row of lane `k` in a block. Lane 0 is left unvaried.
+    """One row of lane `k` in a block of noise. Lane 0 is left unvaried.
 
     Widths differ from lane to lane, part of the noise lasts the whole horizon, and every eighth
     lane stops on the way.
     """
-    if spread == 0:
-        share: float = noise.manoeuvres[row, k]
-        return share if row == STOP_ROW else share * (axis.highest if share > 0 else -axis.lowest)
     own = noise.pool[_window(serial, block, row) + k]
     if row == STOP_ROW:
         return fma(f32(14), own, f32(36)) if k % 8 == 3 else _NEVER
     lasting = noise.pool[_window(serial, block, STOP_ROW + 1 + row % 3) + k]
     scale = spread * max(axis.highest, -axis.lowest)
     return f32(scale * noise.widths[row % 3, k] * fma(f32(0.6), lasting, own))
+
+
+@exact_inline
+def _sampled(
+    noise: Records, axis: Records, serial: int, spread: float, block: int, row: int, k: int
+) -> float:
+    if spread == 0:
+        return scripted(noise, axis, row, k)
+    return varied(noise, axis, serial, spread, block, row, k)
 
 
 @exact_kernel
@@ -123,7 +136,7 @@ def draw(
         for row in range(STOP_ROW + 1):
             axis = stages[0].axes[row % 3]
             for k in range(LANES):
-                value = sampled(noise, axis, serial, spread, block, row, k)
+                value = _sampled(noise, axis, serial, spread, block, row, k)
                 samples[row, u32(i * LANES) + k] = value
 
 
@@ -168,15 +181,15 @@ def blend(
         weight, block, k = math.exp(-excess), lanes[i] // LANES, lanes[i] % LANES
         total += weight
         base, spread, share = bases[groups[block]], spreads[block], f32(weight / total)
-        stop = sampled(noise, stage.axes[0], serial, spread, block, STOP_ROW, k)
+        stop = _sampled(noise, stage.axes[0], serial, spread, block, STOP_ROW, k)
         for j in range(3):
             axis, knot, before, after = stage.axes[j], -1, f32(0), f32(0)
             for step in range(stage.step_count):
                 at = stage.steps[step]
                 if at.knot != knot:
                     knot = at.knot
-                    before = sampled(noise, axis, serial, spread, block, 3 * knot + j, k)
-                    after = sampled(noise, axis, serial, spread, block, 3 * knot + 3 + j, k)
+                    before = _sampled(noise, axis, serial, spread, block, 3 * knot + j, k)
+                    after = _sampled(noise, axis, serial, spread, block, 3 * knot + 3 + j, k)
                 wanted = wanted_at(base[step, j], before, after, at.share, f32(step) < stop)
                 wanted = clamped(wanted, axis.lowest, axis.highest)
                 if i == 0:

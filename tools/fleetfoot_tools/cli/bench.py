@@ -65,6 +65,11 @@ def footprint(seconds: int = 60, robot: str = "go2", json: bool = False) -> int:
     return _show(_measure("footprint", _count("--seconds", seconds), robot), json)
 
 
+def site(json: bool = False) -> int:
+    """Mapping and scan matching for each preset, in processor time."""
+    return _show(_measure("site"), json)
+
+
 def cycle(json: bool = False) -> int:
     """One whole cycle of the Navigator, mapping included."""
     return _show(_measure("cycle"), json)
@@ -73,6 +78,11 @@ def cycle(json: bool = False) -> int:
 def loop(seconds: int = 60, robot: str = "go2", json: bool = False) -> int:
     """The live agent: command jitter, missed plans, frame to command, memory and start-up."""
     return _show(_measure("loop", _count("--seconds", seconds), robot), json)
+
+
+def view(seconds: int = 60, robot: str = "go2", json: bool = False) -> int:
+    """The live view: its traffic, and the agent's jitter with and without it."""
+    return _show(_measure("view", _count("--seconds", seconds), robot), json)
 
 
 def disk(seconds: int = 60, robot: str = "go2", json: bool = False) -> int:
@@ -146,7 +156,7 @@ def _show(result: Mapping[str, object], json: bool) -> int:
 
 
 def main(args: list[str]) -> int:
-    planner = (mppi, cores, gpu, models, cycle)
-    agent = (loop, footprint, disk, dds, stop, kills, registry)
+    planner = (mppi, cores, gpu, models, cycle, site)
+    agent = (loop, footprint, view, disk, dds, stop, kills, registry)
     verbs = {verb.__name__: verb for verb in (*planner, *agent)}
     return dispatch({"all": everything, **verbs}, args, "bench")

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -17,14 +18,15 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from fleetfoot.robot.loading import load_robot
 from fleetfoot_drivers.dds import codec as cdr
-from fleetfoot_drivers.direct import Decoder
 from fleetfoot_drivers.livox.packets import Sweeps as LivoxSweeps
 from fleetfoot_drivers.pointcloud import cloud_points, cloud_times
 from fleetfoot_drivers.ros.readings import depth_metres
 from fleetfoot_drivers.ros1 import codec as ros1
 from fleetfoot_tools.bench.table.budgets import Row, against_copy
+from fleetfoot_tools.bench.timing import timed_ms
 from fleetfoot_tools.sim.wire import messages
 
+Add = Callable[[bytes], object]
 _CLOUD, _IMAGE = "sensor_msgs/PointCloud2", "sensor_msgs/Image"
 _LIVOX_POINTS = 96
 _VELODYNE_TYPES = {
@@ -48,7 +50,8 @@ def rows(data: Path | None) -> Iterator[Row]:
             work = partial(_cloud, decode)
             yield against_copy(f"{name} cloud, {count:,} points", work, len(wire) + points.nbytes)
         packets = _livox_packets(count)
-        yield _lidar_row(f"livox, {count:,} points", LivoxSweeps(0.1, "").add, packets)
+        work = partial(_fed, LivoxSweeps(0.1, "").add, packets)
+        yield against_copy(f"livox, {count:,} points", work, sum(map(len, packets)) + 24 * count)
     camera = next(mount for mount in load_robot("g1").mounts if mount.kind == "depth")
     for width, height in ((160, 120), (1280, 720)):
         depth_m = rng.uniform(0.5, 5, (height, width)).astype(np.float32)
@@ -85,14 +88,15 @@ def _recorded(folder: Path) -> Iterator[Row]:
 
         scans = _messages(folder / "velodyne" / "vlp16_ros2")
         packets = [packet.data.tobytes() for scan in scans for packet in scan.packets]
-        yield _lidar_row("velodyne, a recording", VelodyneSweeps().add, packets)
+        yield _beside_maker("velodyne", lambda: VelodyneSweeps().add, _velodynes_own, packets)
     if find_spec("ouster"):
         from fleetfoot_drivers.ouster import Sweeps as OusterSweeps
 
         found = _messages(folder / "ouster" / "512x10_raw.bag")
         (metadata,) = (message.data for message in found if hasattr(message, "data"))
         packets = [m.buf.tobytes() for m in found if hasattr(m, "buf") and len(m.buf) > 100]
-        yield _lidar_row("ouster, a recording", OusterSweeps(metadata).add, packets)
+        own = partial(_ousters_own, metadata)
+        yield _beside_maker("ouster", lambda: OusterSweeps(metadata).add, own, packets)
 
 
 def _messages(path: Path) -> list[Any]:
@@ -103,8 +107,38 @@ def _messages(path: Path) -> list[Any]:
         return [bag.deserialize(raw, each.msgtype) for each, _, raw in bag.messages()]
 
 
-def _lidar_row(name: str, add: Decoder, packets: list[bytes]) -> Row:
-    def feed() -> int:
-        return sum(sweep.data.nbytes for sweep in map(add, packets) if sweep is not None)
+def _fed(add: Add, packets: list[bytes]) -> object:
+    return list(map(add, packets))
 
-    return against_copy(name, feed, sum(map(len, packets)) + feed())
+
+def _beside_maker(
+    name: str, ours: Callable[[], Add], theirs: Callable[[], Add], packets: list[bytes]
+) -> Row:
+    """Each run has a new decoder, as one may drop packets that it has seen."""
+    ours_ms, theirs_ms = (
+        median(timed_ms(partial(_fed, start(), packets)) for _ in range(7))
+        for start in (ours, theirs)
+    )
+    return Row(f"{name}, a recording", ours_ms, theirs_ms / 2, "half of its library alone")
+
+
+def _velodynes_own() -> Add:
+    import velodyne_decoder
+
+    decoder = velodyne_decoder.StreamDecoder(velodyne_decoder.Config())
+    return lambda packet: decoder.decode(3600.0, bytearray(packet))
+
+
+def _ousters_own(metadata: str) -> Add:
+    from ouster.sdk import core
+
+    info = core.SensorInfo(metadata)
+    layout, batcher, frame = core.PacketFormat(info), core.FrameBatcher(info), core.LidarFrame(info)
+    to_points = core.XYZLutFloat(info)
+
+    def add(data: bytes) -> object:
+        packet = core.LidarPacket(layout)
+        packet.buf[:], packet.host_timestamp = np.frombuffer(data, np.uint8), 1
+        return to_points(frame) if batcher.batch(packet, frame) else None
+
+    return add
