@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 
 from fleetfoot.errors import InputError
-from fleetfoot_tools.cli.common import dispatch, report
+from fleetfoot_tools.cli.common import dispatch, report, require
 
 
 def everything(part: str | None = None, data: Path | None = None, json: bool = False) -> int:
@@ -85,6 +85,14 @@ def view(seconds: int = 60, robot: str = "go2", json: bool = False) -> int:
     return _show(_measure("view", _count("--seconds", seconds), robot), json)
 
 
+def console(seconds: int = 60, robots: int = 200, json: bool = False) -> int:
+    """The web page: a live view's traffic, jitter with and without it, and a large fleet."""
+    if not 1 <= robots <= 1000:
+        raise InputError(f"--robots {robots} must be from 1 to 1000")
+    require("playwright", "dev")
+    return _show(_measure("console", _count("--seconds", seconds), robots), json)
+
+
 def disk(seconds: int = 60, robot: str = "go2", json: bool = False) -> int:
     """The live agent's jitter while the recorder writes, is stalled, and finds its disk full."""
     return _show(_measure("disk", _count("--seconds", seconds), robot), json)
@@ -157,6 +165,6 @@ def _show(result: Mapping[str, object], json: bool) -> int:
 
 def main(args: list[str]) -> int:
     planner = (mppi, cores, gpu, models, cycle, site)
-    agent = (loop, footprint, view, disk, dds, stop, kills, registry)
+    agent = (loop, footprint, view, console, disk, dds, stop, kills, registry)
     verbs = {verb.__name__: verb for verb in (*planner, *agent)}
     return dispatch({"all": everything, **verbs}, args, "bench")
