@@ -9,11 +9,11 @@ from fleetfoot_tools.bench.peer import SAMPLES, STEPS, peer_iteration
 from fleetfoot_tools.bench.timing import timed_ms
 
 
-def measure() -> dict[str, object]:
+def measure(compiled: bool) -> dict[str, object]:
     robot = with_lidar(20_000)
     ours_ms, peer_ms = _medians_ms(with_five_circles(robot))
     covered_ms, beside_ms = _medians_ms(robot)
-    return {
+    result: dict[str, object] = {
         "samples": SAMPLES,
         "steps": STEPS,
         "iteration_ms": ours_ms,
@@ -23,9 +23,13 @@ def measure() -> dict[str, object]:
         "real_cover_iteration_ms": covered_ms,
         "real_cover_speedup": beside_ms / covered_ms,
     }
+    if compiled:
+        ours_ms, peer_ms = _medians_ms(with_five_circles(robot), compiled=True)
+        result |= {"compiled_pytorch_mppi_ms": peer_ms, "speedup_over_compiled": peer_ms / ours_ms}
+    return result
 
 
-def _medians_ms(robot: Robot) -> tuple[float, float]:
+def _medians_ms(robot: Robot, compiled: bool = False) -> tuple[float, float]:
     """The two take turns, on problems from along two drives."""
     ours_ms, peer_ms = [], []
     for lockstep in trips(robot, 2):
@@ -35,7 +39,7 @@ def _medians_ms(robot: Robot) -> tuple[float, float]:
             mppi, problem, view = navigator.pilot.mppi, navigator.pilot.problem, navigator.map
             assert problem is not None
             ours = partial(mppi.iterate, problem, mppi.sequence, SAMPLES)
-            peer = peer_iteration(view.clearance_m, view.cell_m)
+            peer = peer_iteration(view.clearance_m, view.cell_m, compiled)
             peer_ms += [timed_ms(peer) for _ in range(12)][2:]
             ours_ms += [timed_ms(ours) for _ in range(12)][2:]
     return median(ours_ms), median(peer_ms)

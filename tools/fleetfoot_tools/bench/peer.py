@@ -1,4 +1,4 @@
-"""The peer for planner timings: pytorch-mppi, eager, on one thread."""
+"""The peer for planner timings: pytorch-mppi, on one thread."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +12,9 @@ SAMPLES, STEPS, DT_S = 2000, 56, 0.05
 CIRCLES_M = np.array([(x_m, 0.0, 0.17) for x_m in np.linspace(-0.28, 0.28, 5)])
 
 
-def peer_iteration(clearance_m: Floats, cell_m: float) -> Callable[[], object]:
+def peer_iteration(
+    clearance_m: Floats, cell_m: float, compiled: bool = False
+) -> Callable[[], object]:
     """One iteration over a distance field: five circle lookups, the goal and smoothness."""
     require("pytorch_mppi", "bench")
     import torch
@@ -49,6 +51,8 @@ def peer_iteration(clearance_m: Floats, cell_m: float) -> Callable[[], object]:
         u_min=torch.tensor([-0.3, -0.4, -1.5]),
         u_max=torch.tensor([1.2, 0.4, 1.5]),
     )
+    if compiled:
+        controller.compile()
     start = torch.tensor([centre_m, centre_m, 0, 0, 0, 0, 0])
 
     def iterate() -> object:

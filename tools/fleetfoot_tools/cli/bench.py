@@ -38,9 +38,13 @@ def everything(part: str | None = None, data: Path | None = None, json: bool = F
     return 0
 
 
-def mppi(json: bool = False) -> int:
-    """One planner iteration, beside pytorch-mppi."""
-    return _show(_measure("mppi"), json)
+def mppi(compiled: bool = False, json: bool = False) -> int:
+    """One planner iteration, beside pytorch-mppi.
+
+    Args:
+        compiled: Also beside pytorch-mppi after torch.compile, which needs a C++ compiler.
+    """
+    return _show(_measure("mppi", compiled), json)
 
 
 def cores(json: bool = False) -> int:
