@@ -5,11 +5,13 @@ import time
 from concurrent.futures import Future
 
 from fleetfoot.client import Target
+from fleetfoot.link.status import MissionStatus
 from fleetfoot_tools.console.access import Access
 from fleetfoot_tools.console.roster import Roster
 from fleetfoot_tools.console.server import serving
 
 PATIENCE_S = 90
+ROUND = MissionStatus(name="r", state="driving", lap=1, laps=1, stop=0, stop_name="a", stops=2)
 
 
 def roster_of(*robots):

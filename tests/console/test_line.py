@@ -9,16 +9,15 @@ from urllib.parse import urlsplit
 import aiohttp
 import pytest
 
-from console.common import PATIENCE_S, console, roster_of, until
+from console.common import PATIENCE_S, ROUND, console, roster_of, until
 from fleet.common import Running, heartbeat, table
 from fleetfoot.client import Target
 from fleetfoot.link import messages as m
-from fleetfoot.link.status import MissionStatus, SiteStatus
+from fleetfoot.link.status import SiteStatus
 from fleetfoot_tools.console import orders, presence
 from fleetfoot_tools.console.roster import Roster
 
 LONG_S = 1000.0
-ROUND = MissionStatus(name="r", state="driving", lap=1, laps=1, stop=0, stop_name="a", stops=2)
 
 
 @pytest.fixture(autouse=True)

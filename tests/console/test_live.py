@@ -185,7 +185,7 @@ def test_an_operator_locates_the_robot_draws_a_zone_and_a_round_and_runs_it(rig,
     until(page.locator("#reports").get_by_text("2 of 2").is_visible, run, again_s=0.5)
 
 
-def test_a_round_is_taught_by_driving_and_can_be_paused_and_ended(rig, page):
+def test_a_round_is_taught_by_driving_then_edited_paused_resumed_and_ended(rig, page):
     def status():
         return rig.client.status()
 
@@ -202,14 +202,23 @@ def test_a_round_is_taught_by_driving_and_can_be_paused_and_ended(rig, page):
     until(lambda: len(status().teaching.stops) > 1, lambda: press(page, "#mark"))
     until(lambda: "taught" in rig.client.missions(), lambda: press(page, "#teaching-save"))
 
+    page.click("#rounds li:has-text('taught') >> text=Edit")
+    page.get_by_label("Laps").fill("0")
+    until(lambda: "laps = 0" in rig.client.mission("taught"), lambda: press(page, "#round-save"))
+
     def run():
         arm(rig, page)
         press(page, "#rounds li:has-text('taught') .primary")
 
     until(lambda: (mission := status().mission) and mission.name == "taught", run, again_s=0.5)
-    for control, state in (("#run-pause", "paused"), ("#run-abort", "aborted")):
-        until(
-            lambda state=state: status().mission.state in (state, "finished"),
-            lambda control=control: press(page, control),
-            again_s=0.6,
-        )
+    for button, reached in (
+        ("#run-pause", lambda run: run.state == "paused"),
+        ("#resume", lambda run: run.under_way),
+        ("#run-abort", lambda run: run.state == "aborted"),
+    ):
+
+        def act(button=button):
+            arm(rig, page)
+            press(page, button)
+
+        until(lambda reached=reached: reached(status().mission), act, again_s=0.6)

@@ -3,8 +3,9 @@
 import threading
 
 import pytest
+from msgspec.structs import replace
 
-from console.common import centre_of, console, hold, press, roster_of, until, use
+from console.common import ROUND, centre_of, console, hold, press, roster_of, until, use
 from fleetfoot.link import messages as m
 from fleetfoot.link.status import SensorStatus
 from fleetfoot_tools.bench.browser import launched
@@ -101,6 +102,14 @@ def test_o3_taking_over_needs_a_second_press(robot, page):
         assert robot.agent.handovers == [("acquired", "bob")]
         taken = lambda: ("takeover", "alice") in robot.agent.handovers  # noqa: E731
         until(taken, lambda: press(page, "#take-over"), again_s=0.6)
+
+
+def test_a_round_that_runs_by_itself_can_be_paused_without_taking_it_over(robot, page):
+    robot.agent.set(mission=replace(ROUND, when_link_lost="continue"))
+    page.get_by_text("Its round has control").wait_for()
+    assert page.locator("#take-over").is_visible()
+    until(told(robot, m.Pause()), lambda: press(page, "#pause"))
+    assert robot.agent.handovers == []
 
 
 def test_text_stays_text_and_a_lost_console_looks_lost(robot, open_page):

@@ -1,4 +1,4 @@
-"""What a page may tell a robot to do. Each is refused unless it is fresh."""
+"""What a page may tell a robot to do. All but those that brake it must be fresh."""
 
 from typing import ClassVar, Literal
 
@@ -36,9 +36,7 @@ class Order(Request, kw_only=True):
 class Act(Order, kw_only=True):
     """One of `Control`'s methods that take no argument."""
 
-    verb: Literal[
-        "arm", "clear_stop", "pause", "resume", "cancel", "resume_mission", "abort_mission"
-    ]
+    verb: Literal["arm", "clear_stop", "resume", "cancel", "resume_mission", "abort_mission"]
 
     def run(self, seat: Seat) -> object:
         return getattr(self.control(seat), self.verb)()
@@ -57,6 +55,11 @@ class Release(Order, kw_only=True):
 class Disarm(Order, kw_only=True):
     def run(self, seat: Seat) -> Status:
         return seat.client.disarm()
+
+
+class Pause(Order, kw_only=True):
+    def run(self, seat: Seat) -> Status:
+        return seat.client.pause()
 
 
 class Goto(Order, kw_only=True):
@@ -129,6 +132,6 @@ class EndTeaching(Order, kw_only=True):
         return self.control(seat).end_teaching(self.save)
 
 
-AnyOrder = (Act | TakeOver | Release | Disarm | Goto | Teleop) | (
+AnyOrder = (Act | TakeOver | Release | Disarm | Pause | Goto | Teleop) | (
     Locate | SetZones | Run | Teach | Mark | EndTeaching
 )

@@ -82,8 +82,15 @@ export class App {
     return this.connected && this.watch !== null && this.watch.statusAgeS < LIVE_S;
   }
 
+  // Whoever, or whatever, this page would have to take the selected robot from.
+  get rival() {
+    const { owner, mission } = this.watch?.status ?? {};
+    if (this.held.has(this.selected)) return null;
+    return owner ?? (isUnderWay(mission?.state) ? "Its round" : null);
+  }
+
   get mayOrder() {
-    return this.live && (this.held.has(this.selected) || !this.watch.status.owner);
+    return this.live && !this.rival;
   }
 
   // Whether the selected robot is on its way to a goal, or on a round.

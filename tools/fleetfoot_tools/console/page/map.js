@@ -110,7 +110,7 @@ export class MapView {
     const { watch, zones, rounds, tool } = this.#app;
     const pen = new Pen(this.#canvas, this.#camera);
     if (!watch?.status) return;
-    drawGround(pen, watch, frame, onSite);
+    drawGround(pen, watch, frame, onSite, tool === "locate");
     if (onSite) {
       drawZones(pen, zones.shown, tool === "zones");
       drawStops(pen, ...rounds.shown);

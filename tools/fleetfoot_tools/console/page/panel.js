@@ -12,11 +12,12 @@ export class Panel {
 
   constructor(app) {
     this.#app = app;
-    for (const verb of ["clear_stop", "arm", "resume", "pause", "cancel"]) {
+    for (const verb of ["clear_stop", "arm", "cancel"]) {
       byId(verb.replace("_", "-")).onclick = () => app.order({ type: "act", verb });
     }
-    byId("disarm").onclick = () => app.order({ type: "disarm" });
-    byId("release").onclick = () => app.order({ type: "release" });
+    for (const type of ["disarm", "pause", "release"]) byId(type).onclick = () => app.order({ type });
+    byId("resume").onclick = () =>
+      app.order({ type: "act", verb: app.watch.status.goal?.state === "paused" ? "resume" : "resume_mission" });
     twice(byId("take-over"), "Brake it and take over?", () => app.order({ type: "takeover" }));
     for (const tab of TABS) byId(`tab-${tab}`).onclick = () => app.open(tab);
     byId("seed-set").onclick = () => {
@@ -32,7 +33,7 @@ export class Panel {
     if (!watch) return;
     const { robot, status, events } = watch;
     const row = rows.has(robot) && reading(rows.get(robot), rowsAgeS);
-    const [mine, owner] = [held.has(robot), status?.owner];
+    const [mine, owner] = [held.has(robot), this.#app.rival];
     set(byId("robot"), { className: live ? "" : "stale" });
     say("name", robot);
     set(byId("state"), chip(live && row ? row.state : [status || watch.trouble ? "Not live" : "Connecting", "warn"]));
@@ -42,14 +43,14 @@ export class Panel {
       className: `grow ${mine ? "good" : owner ? "warn" : "quiet"}`,
     });
     show("release", mine);
-    show("take-over", live && owner && !mine);
+    show("take-over", live && owner);
 
     const paused = [status?.goal, status?.mission].some((task) => task?.state === "paused");
     enable("clear-stop", mayOrder && status.stopped);
     enable("arm", mayOrder && !status.stopped && !status.armed);
     enable("disarm", status?.armed);
     enable("resume", mayOrder && status.armed && paused && !this.#app.atWork);
-    enable("pause", mayOrder && this.#app.atWork);
+    enable("pause", this.#app.atWork);
     enable("cancel", mayOrder && ["driving", "blocked", "paused"].includes(status.goal?.state));
 
     for (const name of TABS) {

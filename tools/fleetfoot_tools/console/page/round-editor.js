@@ -53,7 +53,7 @@ export class RoundEditor {
     fill("round-rules", source, () => [
       el("label", {}, "Laps (0: no end)", field(mission, "laps", { type: "number", min: 0, placeholder: "1" })),
       el("label", {}, "If blocked", choice(mission, "when_blocked", ["wait", "skip", "abort"])),
-      el("label", {}, "If the link is lost", choice(mission, "when_link_lost", ["hold", "continue", "retrace"])),
+      el("label", {}, "If link is lost", choice(mission, "when_link_lost", ["hold", "continue", "retrace"])),
     ]);
     fill("stops", source, () => mission.stops.map((stop, index) => this.#line(mission, stop, index)));
   }
@@ -68,14 +68,14 @@ export class RoundEditor {
       this.#app.redraw();
     }, "plain");
     remove.ariaLabel = "Remove";
-    const dwell = { type: "number", min: 0, placeholder: `${mission.dwell ?? 0} s` };
+    const dwell = { type: "number", min: 0, placeholder: String(mission.dwell ?? 0) };
     return el(
       "li",
       {},
       el("small", {}, String(index + 1)),
       field(stop, "name", { maxLength: 64, placeholder: `stop ${index + 1}`, ariaLabel: "Name" }),
-      field(stop, "heading_deg", { type: "number", placeholder: "any °", ariaLabel: "Heading", title: "Heading (°)" }),
-      field(stop, "dwell", { ...dwell, ariaLabel: "Dwell", title: "Dwell (s)" }),
+      field(stop, "heading_deg", { type: "number", placeholder: "any", ariaLabel: "Heading" }),
+      field(stop, "dwell", { ...dwell, ariaLabel: "Dwell" }),
       remove,
     );
   }

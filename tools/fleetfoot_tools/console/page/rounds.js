@@ -15,7 +15,7 @@ export class Rounds {
     this.editor = new RoundEditor(app);
     const act = (verb) => () => app.order({ type: "act", verb });
     byId("run-resume").onclick = act("resume_mission");
-    byId("run-pause").onclick = act("pause");
+    byId("run-pause").onclick = () => app.order({ type: "pause" });
     twice(byId("run-abort"), "Sure?", act("abort_mission"));
     byId("round-draw").onclick = () => this.#create((name) => this.editor.open(name));
     byId("round-teach").onclick = () =>
@@ -74,7 +74,7 @@ export class Rounds {
     const where = `Stop ${stop + 1} of ${stops} (${stop_name}), lap ${lap}${laps ? ` of ${laps}` : ""}`;
     say("run-text", [where, plain(reason)].filter(Boolean).join(": "));
     enable("run-resume", mayOrder && armed && state === "paused");
-    enable("run-pause", mayOrder && isUnderWay(state));
+    enable("run-pause", isUnderWay(state));
     enable("run-abort", mayOrder && isInHand(mission));
   }
 

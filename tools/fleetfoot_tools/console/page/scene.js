@@ -2,10 +2,11 @@
 
 import { ORIGIN, apply, bounds, compose } from "./geometry.js";
 
-export function drawGround(pen, { plan, memory, local }, frame, onSite) {
+export function drawGround(pen, { plan, memory, local }, frame, onSite, locating) {
   if (plan && onSite) pen.layer(plan, ORIGIN);
-  if (memory && frame) pen.layer(memory, frame, 0.45);
-  if (local && frame) pen.layer(local, frame);
+  if (memory && frame && !locating) pen.layer(memory, frame, 0.45);
+  // While the robot is placed, the site's walls must show through its own.
+  if (local && frame) pen.layer(local, frame, locating ? 0.55 : 1);
 }
 
 export function drawZones(pen, zones, editing) {
