@@ -52,9 +52,15 @@ def _unpacked(firsts: bytes, varied: bytes, kept: bytes, tail: bytes) -> Bytes:
     return np.concatenate([runs.reshape(-1), np.frombuffer(tail, np.uint8)])
 
 
+def _are_owners(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and hasattr(value[0], "SAVED")
+
+
 def _gather(value: Any) -> Any:
     if hasattr(value, "SAVED"):
         return {name: _gather(getattr(value, name)) for name in value.SAVED}
+    if _are_owners(value):
+        return [_gather(owner) for owner in value]
     if isinstance(value, np.ndarray | np.void):
         array = np.asarray(value, order="C")
         return [str(array.dtype), array.shape, _packed(array.reshape(-1).view(np.uint8))]
@@ -66,6 +72,10 @@ def _scatter(owner: Any, saved: Any, changes: list[tuple[Any, str, Any]]) -> Non
         current, value = getattr(owner, name), saved[name]
         if hasattr(current, "SAVED"):
             _scatter(current, value, changes)
+            continue
+        if _are_owners(current):
+            for each, its in zip(current, value, strict=True):
+                _scatter(each, its, changes)
             continue
         if isinstance(current, np.ndarray | np.void):
             dtype, shape, data = value

@@ -71,7 +71,8 @@ class Gauge:
         if brightness is not None:
             self.dark += share * (1 - min(brightness / _DIM, 1.0) - self.dark)
         self.restored()
-        if self.echoes < _CLEAR_ECHOES and not self._camera:
+        clear = tally[ECHOES].sum() < _CLEAR_ECHOES * tally[PATHS].sum() + 3
+        if clear and self.echoes < _CLEAR_ECHOES and not self._camera:
             self.clear_frames = min(self.clear_frames + 1, _HABIT_FRAMES)
             self.usual += (max(self._answered(), 0.15) - self.usual) / self.clear_frames
             self.restored()
@@ -93,7 +94,7 @@ class Gauge:
         thick = ramp(self.echoes, _CLEAR_ECHOES, _THICK_ECHOES)
         self.haze = WEIGHTS[0] * self.lost + WEIGHTS[1] * thick + WEIGHTS[2] * self.dark
         gaps = 0.0
-        if not self.crowded:
+        if not self.crowded and (self._camera or self.clear_frames):
             gaps = ramp(missing, _CLEAR_HOLES if self._camera else _CLEAR_LOSS, 1.0)
         gaps = _MOST_GAPS * max(gaps, ramp(self.silent, _CLEAR_SILENCE, 0.6))
         self.index = self.haze + WEIGHTS[0] * max(gaps - self.lost, 0.0)

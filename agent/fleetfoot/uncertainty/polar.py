@@ -15,8 +15,8 @@ CHANNELS = (
     *("camera_ground", "camera_passed"),
     *("due_ground", "due_passed"),  # What the descriptor's rig would give on an empty floor.
 )
-SOLID, INTENSITY, ECHO, GROUND, PASSED, CAMERA_GROUND, CAMERA_PASSED, DUE_GROUND, DUE_PASSED = range(
-    len(CHANNELS)
+SOLID, INTENSITY, ECHO, GROUND, PASSED, CAMERA_GROUND, CAMERA_PASSED, DUE_GROUND, DUE_PASSED = (
+    range(len(CHANNELS))
 )
 FINE = 384
 """Bearings at which the nearest solid return is kept."""

@@ -35,7 +35,9 @@ def hit_worth(lone: Floats, frames: float, floor_shares: Floats) -> Floats:
     for sector in range(SECTORS):
         for ring in range(RINGS):
             # Dust has sharp edges, and a ring may be only partly in it.
-            beside = max(density[sector, max(ring - 1, 0)], density[sector, min(ring + 1, RINGS - 1)])
+            beside = max(
+                density[sector, max(ring - 1, 0)], density[sector, min(ring + 1, RINGS - 1)]
+            )
             most = max(1.3 * density[sector, ring], 0.8 * beside)
             for layer in range(2):
                 chance = most * frames * (2 * PLACE_M[layer]) ** 2
@@ -90,7 +92,12 @@ def sieve(
         ix, iy = int(corner[layer, 0] + x * scale), int(corner[layer, 1] + y * scale)
         if lens.scan or height_m < lens.top_m:  # Higher returns pass only over something.
             _count(hits[layer], ix, iy, worth[layer, sector, ring])
-        doubted[count, 0], doubted[count, 1], doubted[count, 2], doubted[count, 3] = n, layer, ix, iy
+        doubted[count, 0], doubted[count, 1], doubted[count, 2], doubted[count, 3] = (
+            n,
+            layer,
+            ix,
+            iy,
+        )
         count += 1
     for i in range(count):
         most = _most(hits[doubted[i, 1]], doubted[i, 2], doubted[i, 3])

@@ -83,7 +83,9 @@ class Sifter:
             points, self.lens, ground, frames, self.images, self._owners, counts, self._due, lone
         )
         beams_a_cell = frame.beams / stride / self._due.size
-        self.gauge.update(elapsed_s, tally, self._due_by_sector * beams_a_cell, crowding, brightness)
+        self.gauge.update(
+            elapsed_s, tally, self._due_by_sector * beams_a_cell, crowding, brightness
+        )
         # The survey reads one point a cell.
         lone *= stride * counts.sum() / max(np.count_nonzero(self.images[0]), 1)
         self.lone += (lone - self.lone) * (1 - math.exp(-elapsed_s / 0.15))

@@ -1,0 +1,135 @@
+"""Each cycle's forecast, and what its doubt costs in margin and speed."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache, partial
+
+import msgspec
+import numpy as np
+
+from fleetfoot.arrays import Doubles
+from fleetfoot.errors import InputError
+from fleetfoot.inference import Models
+from fleetfoot.mapping.terrain_map import TerrainMap
+from fleetfoot.robot.derived import Robot
+from fleetfoot.uncertainty.calibration import STRATA, Calibration, stratum_of
+from fleetfoot.uncertainty.degradation import ramp
+from fleetfoot.uncertainty.hindsight import Hindsight
+from fleetfoot.uncertainty.modulation import Law
+from fleetfoot.uncertainty.queries import CANDIDATES, TIMES, TIMES_S, Queries, queries_for
+from fleetfoot.uncertainty.senses import CLEAR_INDEX, Senses
+
+MODEL = "predictor"
+_WAIT_S = 0.008
+_DOUBTFUL_INDEX = 0.35
+"""From here on doubt counts in full."""
+_RESUMING_INDEX = 0.02
+"""A robot that is held moves on once the index is this far inside the calibration."""
+_LOOK_M = 0.5
+_ALIKE = 5
+
+
+@dataclass(frozen=True)
+class Forecast:
+    queries: Queries
+    ranges_m: Doubles
+    """(CANDIDATES, TIMES)."""
+    scales_m: Doubles
+    half_widths_m: Doubles
+    """Calibrated for whole trajectories. Zero out of reach, and faded as the air clears."""
+
+
+class Caution:
+    SAVED = ("senses", "hindsight", "held_m", "beyond")
+
+    def __init__(self, robot: Robot, models: Models, always: bool) -> None:
+        """Unless `always`, the predictor rests in clear air, where its doubt would not count."""
+        self._robot, self._models, self.always = robot, models, always
+        weights = models.use(MODEL, wait_s=_WAIT_S)
+        try:
+            self.calibration = msgspec.convert(weights.extras.get("calibration"), Calibration)
+        except msgspec.ValidationError as error:
+            raise InputError(f"{weights.path}: the calibration is unusable ({error}).") from None
+        self.law = Law()
+        self.senses, self.hindsight = Senses(robot), Hindsight(self.calibration)
+        self._queries = lru_cache(maxsize=64)(partial(queries_for, robot))
+        self.reset()
+
+    def reset(self) -> None:
+        self.senses.reset()
+        self.hindsight.reset()
+        self.held_m = self.index = self.haze = 0.0
+        self.beyond = False
+        """Whether the sensors are worse than any that the calibration saw."""
+        self.forecast: Forecast | None = None
+
+    @property
+    def stratum(self) -> int:
+        return stratum_of(self.index)
+
+    @property
+    def conditions(self) -> str:
+        cause = "dust or darkness" if self.haze > self.index / 2 else "missing returns"
+        return f"{STRATA[self.stratum]} degradation from {cause}"
+
+    def base_margin_m(self, floor_m: float) -> float:
+        """Rises from the floor to the law's margin as the map comes into doubt."""
+        share = ramp(self.haze, CLEAR_INDEX, _DOUBTFUL_INDEX) * self.law.active
+        return floor_m + (share if self.law.gated else 1.0) * max(self.law.margin_m - floor_m, 0.0)
+
+    def foresee(
+        self,
+        now_s: float,
+        elapsed_s: float,
+        pose: Doubles,
+        live: int,
+        set_mps: float,
+        terrain: TerrainMap,
+    ) -> None:
+        """Bring the index and `forecast` up to date. That is None if the predictor is late."""
+        law, limit = self.law, self.calibration.limit
+        self.index, self.haze = self.senses.degradation(live)
+        self.beyond = law.active and self.index > limit - _RESUMING_INDEX * self.beyond
+        weight = ramp(self.index, CLEAR_INDEX, _DOUBTFUL_INDEX) if law.gated else 1.0
+        self.hindsight.review(now_s, elapsed_s, pose, terrain)
+        self.senses.wanted = self.always or (law.active and weight > 0)
+        self.forecast = None
+        if not (self.senses.wanted and live):
+            return
+        queries = self._queries(max(math.ceil(set_mps * 20 - 1e-6) / 20, 0.1))
+        self._models.ask(MODEL, self.senses.inputs(pose, live, queries))
+        if (answer := self._models.answer(MODEL)) is None:
+            return
+        answers = np.concatenate([answer["range_m"], answer["scale_m"]])
+        stratum = stratum_of(min(self.index, limit))
+        self.hindsight.note(now_s, pose, self.index, stratum, queries.rays, answers)
+        quantile = self.calibration.per_trajectory[stratum] * self.hindsight.widening
+        ranges_m, scales_m = answers.reshape(2, CANDIDATES, TIMES).astype(np.float64)
+        # Doubt counts only as far along as the body would go before it could stop.
+        speeds_mps = np.hypot(queries.twists[:, :1], queries.twists[:, 1:2])
+        motion = self._robot.motion
+        stopping_s = motion.latency_s + motion.response_s + speeds_mps / (2 * motion.brake_mps2)
+        in_reach = stopping_s + TIMES_S[0] >= TIMES_S
+        half_widths_m = (law.quantile or quantile) * weight * scales_m * in_reach
+        self.forecast = Forecast(queries, ranges_m, scales_m, half_widths_m)
+
+    def follow(self, excess_m: float | None, elapsed_s: float) -> None:
+        """Take up the excess of the motion chosen. With no forecast to go on, nothing is let go."""
+        if excess_m is not None or not self.senses.wanted:
+            self.held_m = self.law.held_m(self.held_m, excess_m or 0.0, elapsed_s)
+
+    def excess_along_m(self, twist: Doubles) -> float | None:
+        """For a planner with paths of its own: the excess of going this way at the set speed.
+
+        It takes the least of the few candidates most alike, since one ray that grazes a corner is
+        no doubt about the way.
+        """
+        if self.forecast is None:
+            return None
+        twists = self.forecast.queries.twists
+        if twist[0] >= abs(twist[1]):
+            twist = twist * twists[0, 0] / max(twist[0], 0.3 * twists[0, 0])
+            twist[0] = twists[0, 0]
+        unlike = np.square((twists - twist) * (1, 1, _LOOK_M)).sum(axis=1)
+        alike = np.argpartition(unlike, _ALIKE)[:_ALIKE]
+        return float(self.law.excess_m(self.forecast.half_widths_m[alike]).min())
