@@ -1,6 +1,7 @@
 """The Navigator: frames and a goal go in, commands come out. It has no clock and does no I/O."""
 
 import math
+import pkgutil
 from collections.abc import Iterable
 
 import msgspec
@@ -31,10 +32,12 @@ from fleetfoot.robot.derived import Robot
 from fleetfoot.settings import Settings
 from fleetfoot.site.map import SiteMap
 from fleetfoot.site.planar import Placement
+from fleetfoot.uncertainty.caution import Caution
 from fleetfoot.zones import Zones
 from fleetfoot.zones.conduct import intend_within
 
-PLANNERS = ("mppi",)
+PLANNERS = {"mppi": "pilot:Pilot", "rays": "rays:RaysPilot"}
+"""Each planner's class in `fleetfoot.planning`, imported only if it is used."""
 _CYCLE_S = 0.05
 _FASTEST = 15.0
 """No base moves faster, in m/s or rad/s, and the rollouts' small-angle turns would diverge."""
@@ -43,7 +46,7 @@ _FASTEST = 15.0
 class Navigator:
     """Single-threaded and deterministic. It is compiled and ready when built."""
 
-    SAVED = ("terrain", "pilot", "envelope", "freshness", "history", "twist", "models")
+    SAVED = ("terrain", "pilot", "envelope", "freshness", "history", "twist", "models", "caution")
 
     def __init__(
         self, robot: Robot, planner: str = "mppi", seed: int = 0, settings: Settings | None = None
@@ -56,6 +59,9 @@ class Navigator:
             raise InputError(f"settings: {error}") from error
         self._seed = int(checked_number("seed", seed, 0))
         self.planner = planner
+        self._pilot_type: type[Pilot] = pkgutil.resolve_name(
+            f"fleetfoot.planning.{PLANNERS[planner]}"
+        )
         self.models = Models(self.settings.weights, self.settings.device)
         self._bind(robot)
 
@@ -91,7 +97,8 @@ class Navigator:
         """Forget the goal, the map and all that was learnt. The next pose is a new start."""
         self.terrain.reset()
         self.models.reset()
-        self.pilot = Pilot(self.robot, self.terrain, self.settings, self._seed)
+        self.caution.reset()
+        self.pilot = self._pilot_type(self.robot, self.terrain, self.settings, self._seed)
         self.freshness = Freshness(self.robot)
         self.history = History()
         self.envelope.response = Response()
@@ -162,7 +169,7 @@ class Navigator:
         """Add a frame captured at time `t` from `pose`.
 
         `point_times` are seconds after `t`, one for each point. `intrinsics` is (fx, fy, cx, cy) in
-        pixels. The map is geometric, so `mppi` makes no use of `colour`.
+        pixels. `colour` is a depth camera's (rows, columns, 3) image.
         """
         if sensor not in self._sensors:
             raise InputError(
@@ -176,7 +183,10 @@ class Navigator:
         declared = model.mount.fingerprint
         swapped = None not in (fingerprint, declared) and fingerprint != declared
         self.freshness.swapped[index] = swapped
-        if not swapped and self.terrain.fuse(model, t_s, frame, pose):
+        if swapped:
+            return
+        frame = self.caution.senses.sift(index, t_s, frame, pose, self.terrain.footing.tilt, colour)
+        if self.terrain.fuse(model, t_s, frame, pose):
             self.freshness.seen_s[index] = t_s
 
     def step(
@@ -206,6 +216,7 @@ class Navigator:
         envelope.learn(now_s, twist, history.rows, slope)
         swapped = bool(self.freshness.swapped.any())
         allowance = envelope.allowance(slope, swapped, live != 0, self.pilot.legroom_m)
+        allowance, doubt_margin_s = self._with_doubt(now_s, elapsed_s, pose, live, allowance)
         self._check = check = self._stopping_check(now_s, history.rows, allowance)
         local = check.in_map(pose)
         now = Situation(
@@ -217,12 +228,14 @@ class Navigator:
             still_for_s=history.still_for_s(now_s),
             model=allowance.models[0],
             margin_m=allowance.margin_m,
+            doubt_margin_s=doubt_margin_s,
             speed_mps=allowance.speed_mps,
             samples=samples,
             busy=busy,
             check=check,
             local=local,
             twist=twist,
+            caution=self.caution,
         )
         intent = self._intend(now, live, allowance.reason)
         verdict = now.verdict(intent.twist)
@@ -232,7 +245,10 @@ class Navigator:
         self.costs = intent.solution.costs if intent.solution else {}
         path = intent.solution.path if intent.solution else np.array([planar])
         plan = Plan(now_s, PLAN_DT_S, verdict.twists, path)
-        return Command(vx, vy, wz, intent.state, self._reason(intent, verdict, allowance), plan)
+        reason = self._reason(intent, verdict, allowance)
+        return Command(
+            vx, vy, wz, intent.state, reason, plan, self.caution.report(allowance.margin_m)
+        )
 
     @property
     def map(self) -> MapView:
@@ -268,6 +284,7 @@ class Navigator:
         self._sensors = {mount.name: i for i, mount in enumerate(robot.mounts)}
         self.envelope = Envelope(robot, self.settings.margin_m)
         self.terrain = TerrainMap(robot, self.settings.margin_m)
+        self.caution = Caution(robot, self.models, always=self._pilot_type.FORESEES)
         self.reset()
         self._rehearse()
         self.reset()
@@ -276,6 +293,7 @@ class Navigator:
         """Run every kernel once, so that none compiles on the move."""
         self.terrain.rehearse()
         self.pilot.route.site.rehearse()
+        self.caution.rehearse(self.terrain)
         self.freshness.seen_s[:] = 0.0
         self.set_goal(1.0, 0.0)
         for t_s in (0.0, _CYCLE_S):
@@ -300,11 +318,28 @@ class Navigator:
             history.correct(tuple(went_out))
         return now_s - float(history.rows[0, 0])
 
+    def _with_doubt(
+        self, now_s: float, elapsed_s: float, pose: Doubles, live: int, allowance: Allowance
+    ) -> tuple[Allowance, float]:
+        """What degraded sensing leaves of an allowance, and `Situation.doubt_margin_s`."""
+        caution, pilot = self.caution, self.pilot
+        caution.foresee(now_s, elapsed_s, pose, live, allowance.speed_mps, self.terrain)
+        allowance = allowance.widened_to(caution.base_margin_m(self.settings.margin_m))
+        if pilot.FORESEES and caution.forecast is not None and pilot.goal and pilot.under_way:
+            return allowance, 0.0
+        caution.follow(caution.excess_along_m(pilot.intended), elapsed_s)
+        if caution.held_m == 0:
+            return allowance, 0.0
+        return allowance.held_to(caution.speed_mps, caution.explanation), caution.margin_s
+
     def _intend(self, now: Situation, live: int, limit: str) -> Intent:
         pilot = self.pilot
-        if pilot.goal is None or pilot.arrival.latched or (live and now.model[0]["highest"] > 0):
+        able = live and now.model[0]["highest"] > 0 and not self.caution.beyond
+        if pilot.goal is None or pilot.arrival.latched or able:
             return intend_within(self.terrain.fences, pilot, now)
         pilot.wait(now.now_s)
+        if live and self.caution.beyond:
+            return Intent("holding", self.caution.explanation)
         if live:
             return Intent("holding", f"{limit}, which is too slow for this base to move")
         return Intent("holding", self.freshness.complaint(now.now_s))
@@ -313,7 +348,7 @@ class Navigator:
         if intent.state != "driving":
             return intent.reason
         reason = (intent.reason or allowance.reason) if verdict.hazard is None else explain(verdict)
-        notes = (self.envelope.weak_brakes, self.envelope.caution)
+        notes = (self.envelope.weak_brakes, self.envelope.caution, self.caution.note)
         return "; ".join([reason, *(note for note in notes if note and note not in reason)])
 
     def _stopping_check(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fleetfoot.arrays import Doubles, Floats
+from fleetfoot.arrays import Doubles, Flags, Floats
 from fleetfoot.errors import InputError
 from fleetfoot.jit import kernel
 from fleetfoot.limits import MAX_POINTS
@@ -26,6 +26,8 @@ class Frame:
     intensity: Floats | None = None
     arriving: float = 1.0
     """The share of returns that get through the air."""
+    unheard: Flags | None = None
+    """For each azimuth of a LiDAR, evenly spread, whether it has dropped out."""
 
 
 def decode(mount: Mount, data: ArrayLike, intrinsics: Intrinsics | None, serial: int) -> Frame:

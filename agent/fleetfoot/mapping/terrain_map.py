@@ -22,6 +22,7 @@ from fleetfoot.mapping.cells import (
 )
 from fleetfoot.mapping.clearing import clear_passed
 from fleetfoot.mapping.coverage import DIRECTIONS, sees_ground, starting_patch_m
+from fleetfoot.mapping.excuses import excuse
 from fleetfoot.mapping.floor import height_drift
 from fleetfoot.mapping.footing import Footing
 from fleetfoot.mapping.frames import Frame, deskewed
@@ -192,17 +193,25 @@ class TerrainMap:
             drift_m = height_drift(beams, view, self.evidence, self.kinds)
             self.footing.z_offset_m -= drift_m
             view["z_m"] -= drift_m
+        # What gets through dust is scarce, and has been sifted, so each hit counts for more.
+        density = float(view["density"])
+        view["density"] = density * frame.arriving
         count = voxels.add_hits(
             beams, view, stance, ability, self.evidence, self.surface,
             self._pool, len(self.voxels), self._index, 2 * self.corner,
         )  # fmt: skip
         self.voxels = self._pool[:count]
+        view["density"] = density
         clear_passed(self.voxels, self._index, view, rotation, beams, bins, sectors)
+        void = self.evidence["void"]
+        before = void.copy() if frame.arriving < 1 or frame.unheard is not None else None
         sight.note_missing_ground(
             view, rotation, beams, bins, sectors, sensor.ground_span_m, stance, ability,
             self.evidence, self.surface, self.kinds,
         )  # fmt: skip
         self.tracker.sight(t_s, beams, view, self)
+        if before is not None:
+            excuse(frame, view, rotation, void, before, self.surface["ground_m"])
         self.memory.glimpse(beams, view, stance, self.shape.top_m)
         if not self.sees_ground:
             sight.sweep_flat_floor(view, rotation, beams, stance, ability, self.evidence)

@@ -1,7 +1,7 @@
 """What the robot may do in this cycle: its speed, margin and models, and the reasons for them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
@@ -33,6 +33,23 @@ class Allowance:
     models: Records
     """(2, 3): the base as estimated and held to `speed_mps`, then as declared."""
     rules: Records
+
+    def held_to(self, speed_mps: float, reason: str) -> "Allowance":
+        """No faster than this, unless that would be too slow for the base to move at all."""
+        speed_mps = max(speed_mps, 1.2 * float(self.models[0][0]["dead"]))
+        if speed_mps >= self.speed_mps:
+            return self
+        models = self.models.copy()
+        models[0] = slowed(models[0], speed_mps, math.inf)
+        reason = f"{reason}: limit {speed_mps:.2f} m/s"
+        return replace(self, speed_mps=speed_mps, reason=reason, models=models)
+
+    def widened_to(self, margin_m: float) -> "Allowance":
+        if margin_m <= self.margin_m:
+            return self
+        rules = self.rules.copy()
+        rules["margin_m"] = max(rules["margin_m"], margin_m)
+        return replace(self, margin_m=margin_m, rules=rules)
 
 
 class Envelope:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from msgspec.structs import replace
 
+from fleetfoot.arrays import Doubles
 from fleetfoot.command import State
 from fleetfoot.mapping.terrain_map import TerrainMap
 from fleetfoot.planning import diagnosis
@@ -13,9 +14,10 @@ from fleetfoot.planning.dynamics import PLANNED_BRAKING
 from fleetfoot.planning.goal import Goal
 from fleetfoot.planning.guidance import PATH_STEP_M
 from fleetfoot.planning.model import slowed, stopping_speed_mps
-from fleetfoot.planning.mppi import Mppi, load_terms
+from fleetfoot.planning.mppi import Mppi, Solution, load_terms
 from fleetfoot.planning.problem import Problem, pose_problem
 from fleetfoot.planning.recovery import Recovery
+from fleetfoot.planning.rollouts import STEPS
 from fleetfoot.planning.route import Route
 from fleetfoot.planning.situation import Intent, Situation
 from fleetfoot.robot.derived import Robot
@@ -28,6 +30,8 @@ _LEGROOM_AHEAD_M = 0.5
 
 
 class Pilot:
+    FORESEES = False
+    """Whether it chooses by the forecast, and so applies the modulation law itself."""
     SAVED = (
         "route",
         "mppi",
@@ -43,7 +47,7 @@ class Pilot:
     def __init__(self, robot: Robot, terrain: TerrainMap, settings: Settings, seed: int) -> None:
         self._robot, self._terrain, self._settings = robot, terrain, settings
         self.route = Route(terrain, robot.shape.width_m / 2 + settings.margin_m)
-        self.mppi = Mppi(seed, load_terms(settings.cost_terms))
+        self.mppi = Mppi(seed, load_terms(settings.cost_terms), settings)
         self.problem: Problem | None = None
         self.aim_at(None)
 
@@ -70,6 +74,12 @@ class Pilot:
     @property
     def under_way(self) -> bool:
         return not self.arrival.latched and self.recovery.gave_up_s is None and self.lost_s is None
+
+    @property
+    def intended(self) -> Doubles:
+        """The mean twist of the last plan's first second or so."""
+        twist: Doubles = self.mppi.sequence[: STEPS // 2].mean(axis=0, dtype=np.float64)
+        return twist
 
     def wait(self, now_s: float) -> None:
         """For a cycle in which the robot stands for a good reason."""
@@ -107,8 +117,9 @@ class Pilot:
             robot, terrain, self.route, goal, model, now.coasting, now.last, now.margin_m,
             self.legroom_m, now.speed_mps, now.check.movers,
         )  # fmt: skip
+        problem.scalars["speed_margin_s"] += now.doubt_margin_s
         self.legroom_m = 0.0 if recovery.struggling(now.now_s) else self._legroom_m(problem)
-        solution = self.mppi.solve(problem, now.elapsed_s, now.samples)
+        solution = self._solve(problem, now)
         twist = solution.sequence[0].astype(np.float64)
         if recovery.viewpoint is not None:
             reason = recovery.errand
@@ -117,6 +128,9 @@ class Pilot:
         else:
             reason = diagnosis.slowed_by(robot, terrain, now, twist, approach_mps, solution.path)
         return Intent("driving", reason, twist, solution)
+
+    def _solve(self, problem: Problem, now: Situation) -> Solution:
+        return self.mppi.solve(problem, now.elapsed_s, now.samples)
 
     def _legroom_m(self, problem: Problem) -> float:
         shape = self._robot.shape

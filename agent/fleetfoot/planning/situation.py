@@ -9,6 +9,7 @@ from fleetfoot.command import State
 from fleetfoot.planning.checking import StoppingCheck, Verdict
 from fleetfoot.planning.goal import Pose2
 from fleetfoot.planning.mppi import Solution
+from fleetfoot.uncertainty.caution import Caution
 
 _LONGEST_S = 0.075
 """A late cycle may change the command by no more than one that is a cycle and a half long."""
@@ -28,6 +29,8 @@ class Situation:
     still_for_s: float
     model: Records
     margin_m: float
+    doubt_margin_s: float
+    """What doubt adds to a rollout's margin for each m/s of its speed."""
     speed_mps: float
     """The most that is allowed."""
     samples: int
@@ -38,6 +41,7 @@ class Situation:
     """x, y and yaw in the map frame."""
     twist: Doubles
     """As measured."""
+    caution: Caution
 
     def verdict(self, wanted: Doubles) -> Verdict:
         """What the last check would make of a command."""

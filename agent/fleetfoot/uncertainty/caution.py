@@ -8,13 +8,14 @@ import msgspec
 import numpy as np
 
 from fleetfoot.arrays import Doubles
+from fleetfoot.command import Doubt
 from fleetfoot.errors import InputError
 from fleetfoot.inference import Models
 from fleetfoot.mapping.terrain_map import TerrainMap
 from fleetfoot.robot.derived import Robot
 from fleetfoot.uncertainty.calibration import STRATA, Calibration, stratum_of
 from fleetfoot.uncertainty.degradation import ramp
-from fleetfoot.uncertainty.hindsight import Hindsight
+from fleetfoot.uncertainty.hindsight import Hindsight, measure
 from fleetfoot.uncertainty.modulation import Law
 from fleetfoot.uncertainty.queries import CANDIDATES, TIMES, TIMES_S, Queries, queries_for
 from fleetfoot.uncertainty.senses import CLEAR_INDEX, Senses
@@ -27,6 +28,8 @@ _RESUMING_INDEX = 0.02
 """A robot that is held moves on once the index is this far inside the calibration."""
 _LOOK_M = 0.5
 _ALIKE = 5
+_WIDEST_M = 0.2
+"""The clearance field reaches no further."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ class Caution:
     def reset(self) -> None:
         self.senses.reset()
         self.hindsight.reset()
-        self.held_m = self.index = self.haze = 0.0
+        self.held_m = self.index = self.haze = self._set_mps = 0.0
         self.beyond = False
         """Whether the sensors are worse than any that the calibration saw."""
         self.forecast: Forecast | None = None
@@ -68,9 +71,37 @@ class Caution:
         return stratum_of(self.index)
 
     @property
-    def conditions(self) -> str:
+    def speed_mps(self) -> float:
+        return self.law.speed_mps(self._set_mps, self.held_m)
+
+    @property
+    def margin_s(self) -> float:
+        """A rollout at the set speed takes the whole excess as margin, and a slower one less."""
+        return min(self.law.margin_gain * self.held_m, _WIDEST_M) / max(self._set_mps, 1.0)
+
+    @property
+    def explanation(self) -> str:
         cause = "dust or darkness" if self.haze > self.index / 2 else "missing returns"
-        return f"{STRATA[self.stratum]} degradation from {cause}"
+        if self.beyond:
+            figures = f"index {self.index:.2f}, limit {self.calibration.limit:.2f}"
+            return f"{cause} beyond the calibrated range: {figures}"
+        return f"{cause} ({STRATA[self.stratum]}), excess doubt {self.held_m:.2f} m"
+
+    @property
+    def note(self) -> str:
+        """For the reason of any command while driving."""
+        slowed = self.explanation if self.speed_mps < self._set_mps else ""
+        return (self.senses.wanted and self._models.trouble(MODEL)) or slowed
+
+    def report(self, margin_m: float) -> Doubt:
+        cap_mps = 0.0 if self.beyond else self.speed_mps if self.speed_mps < self._set_mps else None
+        margin_m += self.margin_s * self.speed_mps
+        return Doubt(self.stratum, self.held_m, margin_m, cap_mps)
+
+    def rehearse(self, terrain: TerrainMap) -> None:
+        """Run the kernels that only dust would."""
+        self.senses.rehearse(self._queries(1.0))
+        measure(np.zeros((0, 7)), np.zeros(2), terrain.obstacles, terrain.kinds)
 
     def base_margin_m(self, floor_m: float) -> float:
         """Rises from the floor to the law's margin as the map comes into doubt."""
@@ -87,7 +118,7 @@ class Caution:
         terrain: TerrainMap,
     ) -> None:
         """Bring the index and `forecast` up to date. That is None if the predictor is late."""
-        law, limit = self.law, self.calibration.limit
+        law, limit, self._set_mps = self.law, self.calibration.limit, set_mps
         self.index, self.haze = self.senses.degradation(live)
         self.beyond = law.active and self.index > limit - _RESUMING_INDEX * self.beyond
         weight = ramp(self.index, CLEAR_INDEX, _DOUBTFUL_INDEX) if law.gated else 1.0

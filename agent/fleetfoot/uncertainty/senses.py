@@ -14,6 +14,7 @@ from fleetfoot.uncertainty import polar
 from fleetfoot.uncertainty.lens import GROUND, directions, grid_of
 from fleetfoot.uncertainty.queries import Queries
 from fleetfoot.uncertainty.sifter import Sifter, stride_for
+from fleetfoot.uncertainty.survey import ECHOES
 
 CLEAR_INDEX = 0.06
 """Below this the air is clear: the first stratum."""
@@ -111,6 +112,14 @@ class Senses:
         image[polar.INTENSITY] = 4 * strength
         features, taps = polar.trace(nearest, queries.rays)
         return {"image": image[None, :, :, :-1], "rays": features[None], "taps": taps[None]}
+
+    def rehearse(self, queries: Queries) -> None:
+        sifter = self.sifters[0]
+        sifter.gauge.tally[ECHOES] = 1e3
+        sifter.last_s = 0.0
+        self.sift(0, 0.0, Frame(np.ones((4, 3), np.float32), 4), np.eye(4), np.zeros(2))
+        self.inputs(np.eye(4), 1, queries)
+        self.reset()
 
     def _on_empty_floor(self, robot: Robot, sifter: Sifter) -> Floats:
         """(2, BEARINGS, RINGS + 1): the returns from the ground, and the passes, that are due."""

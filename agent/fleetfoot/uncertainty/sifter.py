@@ -1,7 +1,7 @@
 """One sensor's frames: how degraded they are, and what is left of them without the dust."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
@@ -16,7 +16,7 @@ from fleetfoot.uncertainty.survey import PAD, RING_M, RINGS, SECTORS, project, s
 
 _STRIDES = np.array([1, 3, 7, 11, 13, 17, 23, 31, 43, 61, 83, 127, 251])
 """Primes, so that thinning favours no ring or column."""
-_MEMORY_S = 0.4
+_MEMORY_S, _LINGERING_S = 0.4, 1.0
 _DISTRUSTED_BEAMS = 13
 _RINGS_M = (np.arange(RINGS, dtype=np.float32) + 0.5) * np.float32(RING_M)
 
@@ -37,7 +37,7 @@ def stride_for(count: int, most: int) -> int:
 
 
 class Sifter:
-    SAVED = ("gauge", "images", "last_pose", "last_s", "lone", "hits")
+    SAVED = ("gauge", "images", "last_pose", "last_s", "dusty_s", "lone", "hits")
 
     def __init__(self, robot: Robot, mount: Mount) -> None:
         self.mount, self.lens = mount, lens_of(robot, mount)
@@ -45,6 +45,7 @@ class Sifter:
         self._due = due_cells(robot, mount)
         columns, rows = self._due.shape
         self._owners = np.zeros((columns + 2 * PAD) * (rows + 2), np.int32)
+        self._answering = self._due.any(axis=1)
         sectors = np.arange(columns) * SECTORS // columns
         self._due_by_sector = np.bincount(sectors, self._due.sum(axis=1), SECTORS)
         # What share of the echoes in the body's band would fall at the height of the floor.
@@ -57,7 +58,7 @@ class Sifter:
         columns, rows = self._due.shape
         self.gauge = Gauge(self.mount.kind == "depth")
         self.images = np.zeros((2, columns + 2 * PAD, rows + 2), np.float32)
-        self.last_pose, self.last_s = np.eye(4), -math.inf
+        self.last_pose, self.last_s, self.dusty_s = np.eye(4), -math.inf, -math.inf
         self.lone = np.zeros((SECTORS, RINGS), np.float32)
         """Returns a frame that no surface accounts for."""
         self.hits = np.zeros((2, sieve.PLACES, sieve.PLACES), np.float32)
@@ -89,8 +90,10 @@ class Sifter:
         # The survey reads one point a cell.
         lone *= stride * counts.sum() / max(np.count_nonzero(self.images[0]), 1)
         self.lone += (lone - self.lone) * (1 - math.exp(-elapsed_s / 0.15))
-        if not self.gauge.sees_dust:
-            return Sifted(frame, None, frames, ground)
+        unheard = self._unheard()
+        self.dusty_s = t_s if self.gauge.sees_dust else self.dusty_s
+        if not 0 <= t_s - self.dusty_s < _LINGERING_S:
+            return Sifted(replace(frame, unheard=unheard), None, frames, ground)
 
         self.hits *= math.exp(-elapsed_s / _MEMORY_S)
         remembered = 1 / (1 - math.exp(-1 / (self.mount.rate_hz * _MEMORY_S)))
@@ -99,8 +102,17 @@ class Sifter:
         corner = (places % sieve.PLACES + sieve.PLACES).astype(np.float32)
         echoes = sieve.sieve(points, self.lens, ground, frames[0], corner, worth, self.hits)
         kept = points.compress(~(echoes | self._distrusted(points, echoes)), axis=0)
-        share = max(1 - self.gauge.lost, 0.1)
-        return Sifted(Frame(kept, frame.beams, None, share), echoes, frames, ground)
+        share = min(max(1 - self.gauge.lost, 0.1), 0.95)
+        return Sifted(Frame(kept, frame.beams, None, share, unheard), echoes, frames, ground)
+
+    def _unheard(self) -> Flags | None:
+        if self.mount.kind != "lidar":
+            return None
+        silent = self._answering & ~self.images[0, PAD:-PAD].any(axis=1)
+        if np.count_nonzero(silent) < 0.03 * len(silent):
+            return None
+        unheard: Flags = maximum_filter1d(silent, 3, mode="wrap")
+        return unheard
 
     def _distrusted(self, points: Floats, echoes: Flags) -> Flags | bool:
         """A scanner reports a return lost in dust as open space. Beside a surface, it is not."""
