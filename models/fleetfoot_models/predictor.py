@@ -27,7 +27,8 @@ class Predictor(nn.Module):  # type: ignore[misc]
         cells = (near[:, :, 2:-2] + functional.relu(self.second(near) + air)).flatten(2)
         batch, width, count = cells.shape
         rows = taps + count * torch.arange(batch, device=taps.device)[:, None, None]
-        seen = functional.embedding(rows, cells.transpose(1, 2).reshape(-1, width)).flatten(2)
+        seen = cells.transpose(1, 2).reshape(-1, width).index_select(0, rows.flatten())
+        seen = seen.reshape(batch, -1, taps.shape[2] * width)
         hidden = functional.relu(self.read(torch.cat([seen, rays.to(seen.dtype)], 2)))
         trust, guess, scale = self.answer(functional.relu(self.think(hidden))).float().unbind(2)
         traced_m, longest_m = rays[..., 0], rays[..., 3]

@@ -13,7 +13,12 @@ _FORGIVEN = 0.7
 
 
 def excuse(
-    frame: Frame, view: Records, map_from_sensor: Floats, void: Floats, before: Floats, ground_m: Floats
+    frame: Frame,
+    view: Records,
+    map_from_sensor: Floats,
+    void: Floats,
+    before: Floats,
+    ground_m: Floats,
 ) -> None:
     """Take back part of what this frame added to `void`, which held `before`."""
     ix, iy = np.nonzero(void if frame.arriving < 1 else void > before)

@@ -20,7 +20,8 @@ _HEADING_M, _CLEARANCE_M, _CLEARANCE_SCALE_M = 0.5, 0.25, 0.3
 _CHANGE_M = np.array([0.03, 0.08, 0.04])
 _SIDLING_M = 0.3
 _AIM_POINTS = 10
-_TRIES = 12
+_TRIES = 6
+_CHECKED, _CORNER_M = 5, 0.05
 
 
 def cost_terms(
@@ -40,12 +41,12 @@ def cost_terms(
 
 
 def ranked(
-    law: Law, forecast: Forecast, goals: Doubles, last: Doubles, left_m: float
+    law: Law, forecast: Forecast, goals: Doubles, last: Doubles, left_m: float, room_m: Doubles
 ) -> tuple[Ints, Doubles, Doubles, dict[str, Doubles]]:
     """The feasible candidates, cheapest first, then every one's excess, spare range and costs.
 
-    A candidate ends once it has gone `left_m`. If none is feasible, there is only the turn on the
-    spot toward the longest range less its excess.
+    A candidate ends once it has gone `left_m`. `room_m` is what the last check would leave it. If
+    none is feasible, there is only the turn on the spot toward the longest range less its excess.
     """
     twists = forecast.queries.twists
     speeds_mps = np.hypot(twists[:, 0], twists[:, 1])
@@ -53,7 +54,7 @@ def ranked(
     excess_m = law.excess_m(forecast.half_widths_m)
     ranges_m = np.where(driven, forecast.ranges_m, np.inf)
     spare_m = law.spare_m(ranges_m, forecast.queries.body_m, excess_m)
-    terms = cost_terms(forecast, spare_m, goals, last)
+    terms = cost_terms(forecast, np.minimum(spare_m, room_m), goals, last)
     costs = np.where(twists.any(axis=1), sum(terms.values()), np.inf)
     order = np.argsort(costs, kind="stable")[: np.isfinite(costs).sum()]
     if len(order) == 0:
@@ -78,7 +79,9 @@ class RaysPilot(Pilot):
             math.inf if len(problem.path) * PATH_STEP_M > 6 else len(problem.path) * PATH_STEP_M
         )
         goals = self._goals(problem, now, pace_mps)
-        order, excess_m, spare_m, terms = ranked(law, forecast, goals, now.last, left_m)
+        order, excess_m, spare_m, terms = ranked(
+            law, forecast, goals, now.last, left_m, self._room_m(forecast, now)
+        )
         lag_s = float(forward["delay_s"] + forward["response_s"])
         for k in (*order[:_TRIES], order[0]):
             held_m = law.held_m(caution.held_m, excess_m[k], now.elapsed_s)
@@ -89,7 +92,6 @@ class RaysPilot(Pilot):
             twist = forecast.queries.twists[k].copy()
             most_mps = max(most_mps, float(forward["dead"]))
             twist[:2] *= min(most_mps / max(math.hypot(*twist[:2]), 1e-9), 1.0)
-            # One ray down the middle misses the corners, so the last check may refuse it.
             if abs(now.last[0]) > 0.3 or now.verdict(twist).hazard is None:
                 break
         caution.follow(float(excess_m[k]), now.elapsed_s)
@@ -99,6 +101,24 @@ class RaysPilot(Pilot):
         poses = np.column_stack([path.real, path.imag, yaw_rad + turns_rad])
         costs = {name: min(float(values[k]), 1e3) for name, values in terms.items()}
         return Solution(twist[None].astype(np.float32), poses, costs)
+
+    def _room_m(self, forecast: Forecast, now: Situation) -> Doubles:
+        """One ray down the middle misses the body's corners, so the last check is looked ahead to.
+
+        This is each candidate's measured clearance beyond the margin, over its first moments.
+        """
+        x_m, y_m, yaw_rad = np.pad(forecast.queries.poses[:, :_CHECKED], ((0, 0), (1, 0), (0, 0))).T
+        circles = self._robot.shape.circles_m
+        centres = (x_m + 1j * y_m)[..., None] + np.exp(1j * yaw_rad)[..., None] * (
+            circles[:, :2] @ (1, 1j)
+        )
+        centres = np.ascontiguousarray(complex(*now.pose[:2]) + centres * np.exp(1j * now.pose[2]))
+        room_m = self._terrain.room_m(centres.view(np.float64).reshape(-1, 2), strict=False)
+        room_m = (room_m.reshape(centres.shape) - circles[:, 2]).min(axis=2)
+        # A body that is already too close may still move away.
+        needed_m = min(now.margin_m + _CORNER_M, room_m[0, 0] - 0.005)
+        spare_m: Doubles = room_m[1:].min(axis=0) - needed_m
+        return spare_m
 
     def _goals(self, problem: Problem, now: Situation, pace_mps: float) -> Doubles:
         goal = self.recovery.viewpoint or self.goal

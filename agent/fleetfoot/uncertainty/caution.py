@@ -64,6 +64,7 @@ class Caution:
         self.held_m = self.index = self.haze = self._set_mps = 0.0
         self.beyond = False
         """Whether the sensors are worse than any that the calibration saw."""
+        self.queries = self._queries(1.0)
         self.forecast: Forecast | None = None
 
     @property
@@ -100,7 +101,7 @@ class Caution:
 
     def rehearse(self, terrain: TerrainMap) -> None:
         """Run the kernels that only dust would."""
-        self.senses.rehearse(self._queries(1.0))
+        self.senses.rehearse(self.queries)
         measure(np.zeros((0, 7)), np.zeros(2), terrain.obstacles, terrain.kinds)
 
     def base_margin_m(self, floor_m: float) -> float:
@@ -127,7 +128,7 @@ class Caution:
         self.forecast = None
         if not (self.senses.wanted and live):
             return
-        queries = self._queries(max(math.ceil(set_mps * 20 - 1e-6) / 20, 0.1))
+        self.queries = queries = self._queries(max(math.ceil(set_mps * 20 - 1e-6) / 20, 0.1))
         self._models.ask(MODEL, self.senses.inputs(pose, live, queries))
         if (answer := self._models.answer(MODEL)) is None:
             return

@@ -1,30 +1,27 @@
 """The degraded sweep: one trial, and the methods that are compared on it."""
 
-import math
 import random
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
 from fleetfoot.robot.derived import Robot
 from fleetfoot.robot.loading import build_robot
 from fleetfoot.uncertainty.modulation import BASE_MARGIN_M, Law
-from fleetfoot.uncertainty.queries import CANDIDATES, TIMES
 from fleetfoot_tools.evaluate.entrant import Entrant
+from fleetfoot_tools.evaluate.forecasts import Oracle, Tally
 from fleetfoot_tools.evaluate.running import draw, find_robot
 from fleetfoot_tools.sim.dusty import dusty_course
 from fleetfoot_tools.sim.episode import Lockstep
 from fleetfoot_tools.sim.faults import REALISTIC
 from fleetfoot_tools.sim.simulation import Simulation
-from fleetfoot_tools.sim.truth import true_ranges_m
 
 SCENES = 15
 MOST_OPACITY, LEAST_LUX, MOST_DROPOUT = 0.8, 50.0, 0.4
-SPEEDS_MPS = (1.0, 2.5)
-FAST_BODIES = ("anymal_c", "b2", "rover", "go2")
+SPEEDS_MPS = (1.5, 2.5)
+FAST_BODIES = ("anymal_c", "b2", "rover", "anymal_d")
 _NOMINAL = Law(margin_gain=0, speed_gain_per_m=0)
 LAWS = {
     "full": Law(),
@@ -40,7 +37,7 @@ ABLATIONS = ("uncalibrated", "no_speed", "no_margin")
 ORACLE = "oracle"
 """The nominal planner, given true ranges."""
 _TIME_LIMIT_S = 45.0
-_CHECKED_CYCLES = 10
+_MOST_BEAMS = 8192
 
 
 @dataclass(frozen=True)
@@ -79,12 +76,17 @@ class Trial:
 
 @cache
 def fast_body(name: str) -> Robot:
-    """A preset's body and rig, with the limits of a machine that can run at 2.5 m/s."""
-    descriptor = find_robot(name).descriptor
-    limits = msgspec.structs.replace(
+    """A preset's body that can run at 2.5 m/s, with a sparser LiDAR and only its front camera."""
+    descriptor, change = find_robot(name).descriptor, msgspec.structs.replace
+    limits = change(
         descriptor.limits, forward=SPEEDS_MPS[1], accel=2.5, brake=3.0, yaw_rate=1.5, yaw_accel=4.0
     )
-    return build_robot(msgspec.structs.replace(descriptor, limits=limits))
+    sensors = []
+    for sensor in descriptor.sensors[:2]:
+        columns, rows = (64, 36) if sensor.kind == "depth" else sensor.resolution
+        resolution = min(columns, _MOST_BEAMS // rows), rows
+        sensors.append(change(sensor, resolution=resolution, rate=10))
+    return build_robot(change(descriptor, limits=limits, sensors=tuple(sensors)))
 
 
 def run(job: Job) -> Trial:
@@ -105,8 +107,8 @@ def run(job: Job) -> Trial:
     navigator.set_speed_limit(set_mps)
     navigator.caution.law = LAWS.get(job.method, _NOMINAL)
     if job.method == ORACLE:
-        navigator.caution.truth = lambda rays: true_ranges_m(robot, simulation, rays)
-    tally = _Tally(robot)
+        navigator.models.source = Oracle(navigator, simulation)
+    tally = Tally()
     hook = tally.check if job.method == "full" else None
     episode = Lockstep(simulation, navigator).drive(
         course.goal, time_limit_s=_TIME_LIMIT_S, hook=hook

@@ -67,5 +67,5 @@ def _thing(dice: random.Random, x: float, y: float) -> Solid:
             box((x - 2 * u, x + 2 * u), (y - 0.02, y + 0.02), top, top - dice.uniform(0.04, 0.2)),
         )
     )
-    albedo = dice.choice((dice.uniform(0.03, 0.12), dice.uniform(0.1, 0.8)))
+    albedo = dice.choice((dice.uniform(0.02, 0.1), dice.uniform(0.1, 0.8)))
     return thing.turned(dice.uniform(0, math.pi))._replace(albedo=albedo)

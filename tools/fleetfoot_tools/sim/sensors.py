@@ -152,8 +152,9 @@ class Scanner:
         if not 0 <= t_s - self._dropped_since_s < air.dropout_s:
             self._dropped_since_s, self._dropped_from = t_s, self._rng.random()
         right, left = map(math.radians, self.sensor.horizontal_fov_deg)
-        share = (np.arctan2(beams[1], beams[0]) - right) % math.tau / (left - right)
-        dropped: Flags = (share - self._dropped_from) % 1 < air.dropout
+        share = (np.arctan2(beams[1], beams[0]) - right) / math.tau
+        share = (share - np.floor(share)) * (math.tau / (left - right)) - self._dropped_from
+        dropped: Flags = share - np.floor(share) < air.dropout
         return dropped
 
     def _some(self, count: int, share: float) -> np.typing.NDArray[np.int64]:

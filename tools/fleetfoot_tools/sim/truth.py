@@ -8,14 +8,16 @@ from fleetfoot.arrays import Floats
 from fleetfoot.robot.derived import Robot
 from fleetfoot_tools.sim.rays import free_ranges
 from fleetfoot_tools.sim.simulation import Simulation
-from fleetfoot_tools.sim.world import BOTTOM, GRADE, HALF_LENGTH, HALF_WIDTH, TOP, X, Y
+from fleetfoot_tools.sim.world import BOTTOM, GRADE, HALF_LENGTH, HALF_WIDTH, TOP, X, Y, Placement
 
 _FURTHEST_M = 9.0
 
 
-def true_ranges_m(robot: Robot, simulation: Simulation, rays: Floats) -> Floats:
+def true_ranges_m(
+    robot: Robot, simulation: Simulation, rays: Floats, body: Placement | None = None
+) -> Floats:
     """For rays in the body frame, the range to the first thing in the body's band, on the level."""
-    (x_m, y_m, yaw), shape = simulation.placement, robot.shape
+    (x_m, y_m, yaw), shape = body or simulation.placement, robot.shape
     solids = simulation.world.solids_at(simulation.t_s)
     apart_m = np.hypot(solids[:, X] - x_m, solids[:, Y] - y_m)
     near = apart_m < _FURTHEST_M + solids[:, HALF_LENGTH] + solids[:, HALF_WIDTH]

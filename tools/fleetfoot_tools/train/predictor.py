@@ -25,7 +25,7 @@ CONFIG = {
     "features": polar.FEATURES,
     "taps": len(polar.TAPS_M),
     "width": 16,
-    "hidden": 48,
+    "hidden": 32,
 }
 _BODIES_FROM = 1_000_000_000 - 1_000_000
 """Generated bodies that no suite uses."""
