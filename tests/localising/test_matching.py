@@ -7,8 +7,10 @@ import time
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from fleetfoot import InputError
+from fleetfoot.robot.loading import build_robot
 from fleetfoot.runtime.matching import Matching
 from fleetfoot.site.localiser import Localiser
 from fleetfoot.site.map import SiteMap
@@ -46,6 +48,16 @@ def test_each_kind_of_sensor_holds_the_fix_among_people_and_moved_furniture(robo
     assert drive.fix.usable
     assert drive.error[0] < 0.06
     assert drive.error[1] < 1.5
+    assert drive.always_honest()
+
+
+def test_cameras_stand_in_for_a_lidar_that_sees_only_the_floor():
+    robot = rig("rover", "lidar", "front", rate=5)
+    lidar, camera = robot.descriptor.sensors
+    sensors = replace(lidar, vertical_fov_deg=(-60, -30), resolution=(100, 8)), camera
+    robot = build_robot(replace(robot.descriptor, sensors=sensors))
+    drive = Drive(robot, WALLS, START, MAP).seed(compose(START, ROUGH))
+    assert drive.go((4.5, 3.5), (6, 4), (8, 3)).fix.usable
     assert drive.always_honest()
 
 

@@ -33,7 +33,7 @@ def test_a_stop_is_reached_under_each_kind_of_fix(evaluate):
     assert counts == {"localiser": 2, "map": 1, "taught": 1}
 
 
-def test_a_stop_that_the_robot_only_believes_it_reached_does_not_count(evaluate, monkeypatch):
+def test_stops_and_contacts_are_judged_by_the_truth(evaluate, monkeypatch):
     poll = localiser.SimulatedLocaliser.poll
 
     def biased(self):
@@ -41,13 +41,9 @@ def test_a_stop_that_the_robot_only_believes_it_reached_does_not_count(evaluate,
         return [each._replace(site_from_odom=(x + 0.25, y, yaw)) for each, x, y, yaw in moves]
 
     monkeypatch.setattr(localiser.SimulatedLocaliser, "poll", biased)
-    report = evaluate("--rounds", "1")
-    assert (report["stops_reached"], report["outcomes"]) == (0.0, {"off": 1})
-    assert math.isclose(report["worst_fix_m"], 0.25, abs_tol=0.1)
-
-
-def test_a_contact_is_a_collision_only_if_the_robot_was_moving(evaluate, monkeypatch):
     touches = [Contact(1.0, 0.0, 0.0), Contact(3.0, 0.4, -0.1), Contact(5.0, 0.4, 0.3)]
     monkeypatch.setattr(Crowd, "advance", lambda self: setattr(self, "contacts", touches))
     report = evaluate("--rounds", "1")
+    assert (report["stops_reached"], report["outcomes"]) == (0.0, {"off": 1})
+    assert math.isclose(report["worst_fix_m"], 0.25, abs_tol=0.1)
     assert [report[key] for key in ("collisions", "drove_into", "walked_into")] == [2, 1, 1]

@@ -14,7 +14,7 @@ from fleetfoot.site.scans import Scan
 from fleetfoot.site.surfaces import Surfaces
 
 ON_SURFACE_M = 0.15
-MATCH_SIGMA = np.array([0.03, 0.03, 0.008])
+_SHARED_M, _SHARED_RAD = 0.03, 0.008
 """The error of a match that its points share, so that no number of them removes it."""
 _POINT_M = 0.05
 _THICKNESS_M = 0.04
@@ -54,12 +54,13 @@ class Target:
         """The nearest pose that fits. `doubt_m` is how far the guess may have put a point."""
         pose, inset_m = np.array(guess), 0.0
         scale_m = min(max(doubt_m, 3 * _POINT_M), 0.5)
+        trust = (_POINT_M / np.maximum(scan.noise_m, _POINT_M)) ** 2
         stiffness = np.array([1 / scale_m, 1 / scale_m, 4 / scale_m, 1 / _THICKNESS_M]) ** 2
         for _ in range(_MOST_STEPS):
             slopes, error_m, distance_m = self._pair(scan, tuple(pose), 3 * scale_m)
             error_m += inset_m * slopes[:, 3]
             # Geman-McClure: people and moved furniture get next to no say.
-            weight = np.isfinite(distance_m) / (1 + (error_m / scale_m) ** 2) ** 2
+            weight = trust * np.isfinite(distance_m) / (1 + (error_m / scale_m) ** 2) ** 2
             weighted = slopes.T * (weight / _POINT_M**2)
             normal = weighted @ slopes
             pull = stiffness * (*difference(tuple(pose), guess), inset_m)
@@ -73,9 +74,10 @@ class Target:
         shared = np.outer(normal[:3, 3], normal[3, :3]) / (normal[3, 3] + stiffness[3])
         observed = _observed(slopes[on_surface, :3], weight[on_surface])
         information = observed.T @ (normal[:3, :3] - shared) @ observed
-        information = np.linalg.solve(np.eye(3) + information * MATCH_SIGMA**2, information)
-        sighting = Sighting(scan.odom, tuple(pose.tolist()), information, observed)
-        return Alignment(sighting, on_surface)
+        # A wall at the limit of range gives only its short returns, so noise is also a bias.
+        noise_m = float(scan.noise_m[on_surface].mean()) if on_surface.any() else 0.0
+        sighting = Sighting(scan.odom, tuple(pose.tolist()), information, 0.0, observed)
+        return Alignment(sighting.loosened(max(_SHARED_M, noise_m), _SHARED_RAD), on_surface)
 
     def _pair(self, scan: Scan, pose: Placement, gate_m: float) -> tuple[Doubles, Doubles, Doubles]:
         """For each point: its error's slopes, its error, and the distance to its surface."""

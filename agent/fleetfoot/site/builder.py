@@ -18,8 +18,8 @@ from fleetfoot.site.planar import Placement, apart, compose, difference, relativ
 from fleetfoot.site.scans import RANGE_M, Scan
 from fleetfoot.site.search import Follower
 
-MOST_KEYFRAMES = 20_000
-"""About 8 km of driving, and 400 MB."""
+MOST_KEYFRAMES = 10_000
+"""Up to 4 km of driving."""
 _APART_M, _APART_RAD, _FIRST = 0.4, 0.35, 3
 _RECENT, _COMPARED = 30, 6
 _FAMILIAR = 0.6

@@ -5,7 +5,7 @@ drift per second. Errors that repeat make the uncertainty grow with distance, no
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -29,8 +29,16 @@ class Sighting:
     pose: Placement
     information: Doubles
     """(3, 3), the inverse of the covariance. It is singular if a direction went unobserved."""
+    floor_m: float
+    """The part of the error that no averaging removes."""
     observed: Doubles = field(default_factory=lambda: np.eye(3))
     """(3, 3), the projection that removes the unobserved directions."""
+
+    def loosened(self, sigma_m: float, sigma_rad: float) -> "Sighting":
+        """The same, with a further error that no averaging removes."""
+        added = self.information * np.square([sigma_m, sigma_m, sigma_rad])
+        information = np.linalg.solve(np.eye(3) + added, self.information).astype(np.float64)
+        return replace(self, information=information, floor_m=math.hypot(self.floor_m, sigma_m))
 
     @property
     def site_from_odom(self) -> Placement:

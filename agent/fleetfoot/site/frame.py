@@ -57,7 +57,8 @@ class SiteFrame:
         if self.estimate is None:
             return self._without
         uncertainty_m = 2 * math.hypot(self.estimate.sigma_m, self._floor_m)
-        why = "no correction has come"
+        noisy = self._floor_m > self.estimate.sigma_m
+        why = "the localiser is too noisy" if noisy else "no correction has come"
         if self._rival is not None and self._rival.offset_m > uncertainty_m:
             uncertainty_m, why = self._rival.offset_m, "a jump is being confirmed"
         site_from_odom = self.estimate.site_from_odom
@@ -99,11 +100,8 @@ class SiteFrame:
         self.estimate.advance(now_s, newest)
         self._accepted(source, 0.0)
 
-    def sight(self, sighting: Sighting, source: Source, floor_m: float) -> bool:
-        """Correct the estimate, unless this is a jump that has yet to be confirmed.
-
-        `floor_m` is the part of the source's error that no averaging removes.
-        """
+    def sight(self, sighting: Sighting, source: Source) -> bool:
+        """Correct the estimate, unless this is a jump that has yet to be confirmed."""
         estimate = self.estimate
         if estimate is None:
             covariance = np.asarray(np.linalg.inv(sighting.information), np.float64)
@@ -117,7 +115,7 @@ class SiteFrame:
             if jumped and not slipped and not self._confirms(sighting, estimate):
                 return False
             estimate.correct(sighting, jumped=jumped)
-        self._accepted(source, floor_m)
+        self._accepted(source, float(sighting.floor_m))
         return True
 
     def drop(self, without: Fix) -> None:

@@ -15,7 +15,6 @@ from fleetfoot.command import Twist
 from fleetfoot.errors import InputError
 from fleetfoot.mapping.frames import Intrinsics
 from fleetfoot.robot.derived import Robot
-from fleetfoot.site.alignment import MATCH_SIGMA
 from fleetfoot.site.builder import MapBuilder, Taught
 from fleetfoot.site.estimate import Sighting
 from fleetfoot.site.fix import Fix, FixState
@@ -132,7 +131,7 @@ class Localiser:
         if self._outside.alive(now_s):
             raise InputError("an outside localiser gives the site frame, so no map is needed")
         self._drop("none", "")
-        self._frame.place(odom, fix.pose or ORIGIN, np.diag(MATCH_SIGMA**2), "mapping")
+        self._frame.place(odom, fix.pose or ORIGIN, _BY_HAND, "mapping")
         self._builder = MapBuilder()
 
     def cancel_mapping(self) -> None:
@@ -213,14 +212,14 @@ class Localiser:
 
     def _mapped(self, sighting: Sighting | None) -> None:
         if sighting is not None:
-            self._frame.sight(sighting, "mapping", MATCH_SIGMA[0])
+            self._frame.sight(sighting, "mapping")
 
     def _tracked(self, match: Match) -> None:
         if (estimate := self._frame.estimate) is None:
             return
         if match.sighting is not None:
             self._wrong_s.clear()
-            self._frame.sight(match.sighting, "scans", MATCH_SIGMA[0])
+            self._frame.sight(match.sighting, "scans")
         elif match.verdict != "unclear":
             (times_s := self._wrong_s).append(self._now_s)
             lasting = len(times_s) >= _WRONG_SCANS and times_s[-1] - times_s[0] >= _WRONG_S
@@ -233,7 +232,7 @@ class Localiser:
         if self._frame.estimate is not None:
             return
         if match.sighting is not None:
-            self._frame.sight(match.sighting, "scans", MATCH_SIGMA[0])
+            self._frame.sight(match.sighting, "scans")
         elif match.verdict == "unclear":
             reason = "the view fits the site map in several places; drive toward a corner or a door"
             self._frame.drop(Fix("seeking", reason))

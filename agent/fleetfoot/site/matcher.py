@@ -20,6 +20,7 @@ SEED_M, SEED_RAD = 1.5, math.radians(30)
 """How rough a seed may be."""
 _POINTS, _FEWEST = 300, 12
 _RETARGET_M = 0.5
+_MOVED_M, _MORE_THAN_FURNITURE = 0.25, 45
 _SEARCH_EVERY, _MUCH_BETTER = 15, 0.25
 _ELSEWHERE_M = (6.0, 50.0)
 _CLEAR_LEAD = 0.04
@@ -54,7 +55,11 @@ class _Evidence:
         return (self.agree - self.through) / len(self.aligned.on_surface)
 
     def judged(self, verdict: Verdict) -> Match:
-        sighting = self.aligned.sighting if verdict == "fits" else None
+        if verdict != "fits":
+            return Match(verdict, None, self.aligned.agreement)
+        # The little that is in view may be one piece of furniture, which may have been moved.
+        moved_m = _MOVED_M * max(1 - self.agree / _MORE_THAN_FURNITURE, 0.0)
+        sighting = self.aligned.sighting.loosened(moved_m, moved_m / 3)
         return Match(verdict, sighting, self.aligned.agreement)
 
 

@@ -41,13 +41,13 @@ class OutsideLocaliser:
         self._heard_s = newest[0]
         # A localiser that scatters more than it says is believed less.
         variance = np.maximum(np.square([sigma_m, sigma_m, sigma_rad]), self._scatter)
-        sighting = Sighting(odom, pose, np.diag(1 / variance))
+        sighting = Sighting(odom, pose, np.diag(1 / variance), math.sqrt(variance[:2].max()))
         if frame.estimate is not None:
             unexplained = (
                 frame.estimate.offset(sighting) ** 2 - frame.estimate.covariance.diagonal()
             )
             self._scatter += 0.03 * (unexplained.clip(0, 6 * variance) - self._scatter)
-        return frame.sight(sighting, "localiser", math.sqrt(variance[:2].max()))
+        return frame.sight(sighting, "localiser")
 
     def transform(self, site_from_odom: Placement) -> None:
         """ROS's map to odom. It has no useful stamp: localisers post-date it, and repeat it."""
