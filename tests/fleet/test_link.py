@@ -13,11 +13,14 @@ from msgspec.structs import replace
 
 from fleet.common import Running, preset, table, wait_for
 from fleetfoot.errors import DescriptorError, InputError
+from fleetfoot.fleet.access import resolved
 from fleetfoot.fleet.backup import back_up, restore
 from fleetfoot.fleet.catalogue import pack, resolver, unpack
 from fleetfoot.fleet.database import Database
 from fleetfoot.fleet.kept import FILE_NAME, Keeper
 from fleetfoot.fleet.link import FleetLink
+from fleetfoot.link.channel import UnreachableError
+from fleetfoot.link.keys import Credentials, new_keypair
 from fleetfoot.robot.loading import build_robot, preset_names
 from fleetfoot_tools.sim.bodies import random_descriptor
 
@@ -162,3 +165,23 @@ def test_the_first_copy_format_opens_and_a_damaged_copy_means_doubt(tmp_path):
         copy.write_text(damaged)
         assert keeper.load().robot is GO2
         assert "cannot be used" in keeper.load().doubt
+
+
+def test_a_host_name_is_looked_up_before_zeromq_sees_it():
+    public_key, secret_key = new_keypair()
+
+    def route(address):
+        return resolved(
+            Credentials(
+                server="a",
+                address=address,
+                server_public_key=public_key,
+                name="b",
+                secret_key=secret_key,
+            )
+        )
+
+    assert route("localhost:7441").address == "127.0.0.1:7441"
+    assert route("[::1]:7441").address == "[::1]:7441"
+    with pytest.raises(UnreachableError, match="cannot find"):
+        route("x" * 64 + ":7441")  # Too long for a label, so no name server is asked.

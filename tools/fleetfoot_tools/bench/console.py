@@ -43,7 +43,7 @@ def measure(seconds: int = 60, robots: int = 200) -> dict[str, float]:
         return (
             on_robot
             | _page_traffic(browser, Path(scratch))
-            | _table(browser, Path(scratch, "fleet"), robots)
+            | time_table(browser, Path(scratch, "fleet"), robots)
         )
 
 
@@ -66,7 +66,7 @@ def _page_traffic(browser: Browser, folder: Path) -> dict[str, float]:
         return {"page_kb_per_s": sum(sizes) / (time.monotonic() - started_s) / 1000}
 
 
-def _table(browser: Browser, folder: Path, robots: int) -> dict[str, float]:
+def time_table(browser: Browser, folder: Path, robots: int) -> dict[str, float]:
     with (
         StandIns(folder, robots).running() as fleet,
         launched(["console"], fleet.environment) as url,

@@ -9,7 +9,7 @@ import zmq
 
 from fleetfoot.client import Target, known_robots
 from fleetfoot.errors import InputError
-from fleetfoot.fleet.access import FleetKey, local_socket
+from fleetfoot.fleet.access import FleetKey, local_socket, resolved
 from fleetfoot.link.keys import Credentials, read_key_file
 from fleetfoot.link.places import credentials_dir, local_sockets
 from fleetfoot_tools.cli.common import parse, report
@@ -65,7 +65,7 @@ def _locate(robot: str) -> Target:
         return Target(robot, socket)
     if not file.exists():
         raise InputError("its agent has ended, or its key is gone")
-    return Target(robot, read_key_file(file, Credentials))
+    return Target(robot, resolved(read_key_file(file, Credentials)))
 
 
 def _registry(key: Path | None) -> list[Path] | list[Credentials]:

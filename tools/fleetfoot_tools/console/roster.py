@@ -1,6 +1,7 @@
 """Every robot that the console knows, and when each was last heard."""
 
 import contextlib
+import itertools
 import math
 import queue
 import threading
@@ -10,23 +11,26 @@ from functools import partial
 from pathlib import Path
 
 import msgspec
+import zmq
 
-from fleetfoot.client import RefusedError, Target, UnreachableError
+from fleetfoot.client import RefusedError, Target
 from fleetfoot.client.session import Session, status_in
 from fleetfoot.errors import InputError
+from fleetfoot.fleet.access import resolved
 from fleetfoot.fleet.client import Registry
 from fleetfoot.fleet.health import health_of
-from fleetfoot.fleet.messages import Health
+from fleetfoot.fleet.messages import Health, Record
 from fleetfoot.link import messages as m
 from fleetfoot.link.keys import Credentials
 
 POLL_S = 0.5
 TIMEOUT_S = 3.0
 SURVEY_S = 2.0
-FAILURES = (InputError, RefusedError, UnreachableError)
+FAILURES = (InputError, RefusedError, OSError, zmq.ZMQError)
+"""Running out of sockets is among them, and must not end the thread that would try again."""
 
 Locate = Callable[[], Target]
-"""Raises InputError if the robot's key cannot be read."""
+"""Raises one of `FAILURES` if the robot's key cannot be read, or its address found."""
 Survey = Callable[[], dict[str, Locate]]
 
 
@@ -135,21 +139,25 @@ class Roster:
             self._look_round()
 
     def _read_registry(self) -> None:
-        with Registry(self._routes, TIMEOUT_S) as registry:
-            while not self._closed.is_set():
-                try:
-                    records, unix_s = registry.records()
-                except FAILURES as error:
-                    self.registry_trouble = str(error)
-                else:
-                    offset_s, self.registry_trouble = time.monotonic() - unix_s, ""
-                    self._relayed = {
-                        record.latest.robot: (report.health, report.unix_s + offset_s)
-                        if (report := record.report)
-                        else (None, -math.inf)
-                        for record in records
-                    }
-                self._closed.wait(2 * POLL_S)
+        for route in itertools.cycle(self._routes):
+            try:
+                with Registry([resolved(route)], TIMEOUT_S) as registry:
+                    while not self._closed.is_set():
+                        self._relay(*registry.records())
+                        self._closed.wait(2 * POLL_S)
+            except FAILURES as error:
+                self.registry_trouble = str(error)
+            if self._closed.wait(POLL_S):
+                return
+
+    def _relay(self, records: list[Record], unix_s: float) -> None:
+        offset_s, self.registry_trouble = time.monotonic() - unix_s, ""
+        self._relayed = {
+            record.latest.robot: (report.health, report.unix_s + offset_s)
+            if (report := record.report)
+            else (None, -math.inf)
+            for record in records
+        }
 
 
 def _no_key(robot: str) -> str:
