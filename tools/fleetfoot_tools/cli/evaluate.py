@@ -3,7 +3,6 @@
 import math
 from pathlib import Path
 
-from fleetfoot.robot.loading import preset_names
 from fleetfoot_tools.cli.common import Verb, dispatch, report, require
 from fleetfoot_tools.cli.suite import (
     LOCAL,
@@ -17,10 +16,6 @@ from fleetfoot_tools.cli.suite import (
     report_results,
     robots_of,
 )
-from fleetfoot_tools.evaluate import barn, buildings, physics
-from fleetfoot_tools.evaluate.entrant import Entrant
-from fleetfoot_tools.sim.barn import load_courses
-from fleetfoot_tools.sim.faults import NO_FAULTS, REALISTIC, Faults
 
 _QUICK_WORLDS, _QUICK_TRIPS, _TRIPS = 25, 4, 40
 _QUICK_ROOMS, _ROOMS = 10, 50
@@ -55,6 +50,11 @@ def eval_barn(
         out: Where pictures and the report go.
         json: Print the report as JSON.
     """
+    from fleetfoot_tools.evaluate import barn
+    from fleetfoot_tools.evaluate.entrant import Entrant
+    from fleetfoot_tools.sim.barn import load_courses
+    from fleetfoot_tools.sim.faults import Faults
+
     check_range("--every", every, 1, 300)
     check_range("--lag", lag, 0, 1)
     check_range("--yaw-gain", yaw_gain, 0.1, 2)
@@ -104,6 +104,11 @@ def eval_buildings(
         out: Where pictures and the report go.
         json: Print the report as JSON.
     """
+    from fleetfoot.robot.loading import preset_names
+    from fleetfoot_tools.evaluate import buildings
+    from fleetfoot_tools.evaluate.entrant import Entrant
+    from fleetfoot_tools.sim.faults import NO_FAULTS, REALISTIC
+
     check_range("--trips", trips, 1, 1000)
     sites, faults = buildings.find_sites(data), NO_FAULTS if no_faults else REALISTIC
     count = 1000 if episode else _QUICK_TRIPS if quick else trips
@@ -153,6 +158,9 @@ def eval_physics(
         json: Print the report as JSON.
     """
     require("mujoco", "physics")
+    from fleetfoot_tools.evaluate import physics
+    from fleetfoot_tools.evaluate.entrant import Entrant
+
     check_range("--worlds", worlds, 1, 1000)
     policies = {name: physics.find_policy(data, name) for name in robots_of(robot, episode, seed)}
     entrant = Entrant.of(planner, weights)
@@ -187,6 +195,7 @@ def eval_parity(
         out: Where finished scenarios are kept.
         json: Print the report as JSON.
     """
+    from fleetfoot_tools.evaluate.entrant import Entrant
     from fleetfoot_tools.evaluate.parity import jobs_for, run, summary_of
 
     check_range("--seed", seed, 0, 99_999)

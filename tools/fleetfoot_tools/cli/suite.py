@@ -1,11 +1,14 @@
-"""What the `eval` suites share: their common options, running their jobs, and their report."""
+"""What the `eval` suites share: their common options, running their jobs, and their report.
+
+The simulator is imported only once it is needed, so that `--help` is quick.
+"""
 
 import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Protocol, TypeVar
 
 import msgspec
 import tyro
@@ -13,8 +16,9 @@ import tyro
 from fleetfoot.errors import InputError
 from fleetfoot.files import suggest
 from fleetfoot_tools.cli.common import progress, report
-from fleetfoot_tools.evaluate.resuming import Ledger
-from fleetfoot_tools.evaluate.running import Result, find_robot, label_of, run_all, summarise
+
+if TYPE_CHECKING:
+    from fleetfoot_tools.evaluate.running import Result
 
 
 class Named(Protocol):
@@ -52,6 +56,9 @@ class Pool:
 
         A job's `repr` must say all that its result depends on.
         """
+        from fleetfoot_tools.evaluate.resuming import Ledger
+        from fleetfoot_tools.evaluate.running import run_all
+
         check_range("--workers", self.workers, 1, 1024)
         out.mkdir(parents=True, exist_ok=True)
         ledger = Ledger(out / "finished.jsonl", run)
@@ -76,6 +83,8 @@ def check_range(option: str, value: float, least: float, most: float) -> None:
 
 def robots_of(names: Sequence[str], episodes: Sequence[str], seed: int) -> list[str]:
     """The robots to run, each checked. A named episode brings its own."""
+    from fleetfoot_tools.evaluate.running import find_robot, label_of
+
     check_range("--seed", seed, 0, 99_999)
     if episodes:
         given = {label_of(name): name for name in names}
@@ -102,9 +111,11 @@ def only_named(jobs: list[Job], only: Sequence[str]) -> list[Job]:
 
 
 def report_results(
-    results: list[Result], merit: str, best: float, out: Path, json: bool, **context: Any
+    results: "list[Result]", merit: str, best: float, out: Path, json: bool, **context: Any
 ) -> int:
     """Save and print the summary, with a row for each robot. `context` joins the JSON."""
+    from fleetfoot_tools.evaluate.running import summarise
+
     overall = summarise(results, merit, best)
     robots = {
         name: summarise([result for result in results if result.robot == name], merit, best)
