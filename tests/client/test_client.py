@@ -1,15 +1,18 @@
 import math
+import socket
 import subprocess
 import sys
+import threading
 
 import msgspec
 import pytest
 
-from fleetfoot.client import Client, RefusedError, Target, UnreachableError, connect
+from fleetfoot.client import Client, RefusedError, Target, UnreachableError, connect, stop_all
 from fleetfoot.errors import InputError
 from fleetfoot.link import messages as m
 from fleetfoot.link.authority import LEASE_S
-from fleetfoot.link.keys import new_keypair
+from fleetfoot.link.keys import new_keypair, write_key_file
+from fleetfoot.link.places import credentials_dir
 from link.standin import wait_for
 
 
@@ -69,3 +72,22 @@ def test_with_two_robots_one_must_be_named(start_robot, monkeypatch):
     monkeypatch.setenv("FLEETFOOT_ROBOT", "b")
     with connect() as client:
         assert client.status().robot == "b"
+
+
+def test_a_name_that_is_slow_to_look_up_holds_up_no_other_stop(robot, monkeypatch):
+    released = threading.Event()
+
+    def never_found(host):
+        released.wait()
+        raise OSError
+
+    monkeypatch.setattr(socket, "gethostbyname", never_found)
+    credentials_dir().mkdir(parents=True)
+    route = msgspec.structs.replace(
+        robot.route("alice"), server="away", address="away.invalid:7440"
+    )
+    write_key_file(credentials_dir() / "away.key", route)
+    outcome = stop_all(timeout_s=1.0)
+    released.set()
+    assert outcome["away"] == "not confirmed"
+    wait_for(lambda: robot.agent.stops)

@@ -14,7 +14,7 @@ from fleetfoot.client.session import DISK_TIMEOUT_S, Session, checked, status_in
 from fleetfoot.client.targets import Target, find_target, known_robots
 from fleetfoot.errors import InputError
 from fleetfoot.link import messages as m
-from fleetfoot.link.channel import UnreachableError
+from fleetfoot.link.channel import UnreachableError, resolved
 from fleetfoot.link.refusal import RefusedError
 from fleetfoot.link.status import Status
 from fleetfoot.link.transfer import inflated
@@ -190,7 +190,7 @@ def stop_all(
 
     def stop(robot: str) -> None:
         try:
-            session = Session(find_target(robot))
+            session = Session(Target(robot, resolved(find_target(robot).route)))
             try:
                 if status_in(session.ask(m.Stop(), timeout_s)).stopped:
                     outcome[robot] = None
@@ -199,9 +199,10 @@ def stop_all(
         except (InputError, RefusedError, UnreachableError) as error:
             outcome[robot] = str(error)
 
-    threads = [threading.Thread(target=stop, args=(robot,)) for robot in outcome]
+    threads = [threading.Thread(target=stop, args=(robot,), daemon=True) for robot in outcome]
     for thread in threads:
         thread.start()
+    deadline_s = time.monotonic() + timeout_s + 0.5  # Looking a name up has no time limit.
     for thread in threads:
-        thread.join()
-    return outcome
+        thread.join(max(0.0, deadline_s - time.monotonic()))
+    return dict(outcome)

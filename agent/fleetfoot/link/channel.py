@@ -7,9 +7,11 @@ import math
 import socket
 from pathlib import Path
 
+import msgspec
 import zmq
 
 from fleetfoot.link.keys import Credentials
+from fleetfoot.link.settings import split_address
 
 MAX_REPLY_BYTES = 16 * 1024 * 1024
 
@@ -57,6 +59,17 @@ class Channel:
             self._socket.disable_monitor()
             self._monitor.close(linger=0)
             self._socket.close()
+
+
+def resolved(route: Path | Credentials) -> Path | Credentials:
+    """ZeroMQ looks names up on its one network thread, where a slow one stalls every connection."""
+    if isinstance(route, Path) or route.address.startswith("["):
+        return route
+    host, port = split_address(route.address)
+    try:
+        return msgspec.structs.replace(route, address=f"{socket.gethostbyname(host)}:{port}")
+    except (OSError, UnicodeError):
+        raise UnreachableError(f"cannot find the address of {host}") from None
 
 
 def _probe(path: Path) -> None:
