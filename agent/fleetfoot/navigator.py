@@ -1,7 +1,6 @@
 """The Navigator: frames and a goal go in, commands come out. It has no clock and does no I/O."""
 
 import math
-import pkgutil
 from collections.abc import Iterable
 
 import msgspec
@@ -21,10 +20,14 @@ from fleetfoot.mapping.cells import GridView, MapView
 from fleetfoot.mapping.terrain_map import TerrainMap
 from fleetfoot.movers.tracker import Peer
 from fleetfoot.planning.checking import StoppingCheck, Verdict, explain
+from fleetfoot.planning.diffusion.glances import cameras_of
+from fleetfoot.planning.diffusion.pilot import DiffusionPilot
+from fleetfoot.planning.diffusion.proposer import Proposer
 from fleetfoot.planning.envelope import Allowance, Envelope
 from fleetfoot.planning.goal import Goal
 from fleetfoot.planning.history import History
 from fleetfoot.planning.pilot import Pilot
+from fleetfoot.planning.rays import RaysPilot
 from fleetfoot.planning.response import Response
 from fleetfoot.planning.situation import Intent, Situation
 from fleetfoot.planning.stopping import PLAN_DT_S
@@ -36,8 +39,7 @@ from fleetfoot.uncertainty.caution import Caution
 from fleetfoot.zones import Zones
 from fleetfoot.zones.conduct import intend_within
 
-PLANNERS = {"mppi": "pilot:Pilot", "rays": "rays:RaysPilot"}
-"""Each planner's class in `fleetfoot.planning`, imported only if it is used."""
+PLANNERS = ("mppi", "rays", "diffusion")
 _CYCLE_S = 0.05
 _FASTEST = 15.0
 """No base moves faster, in m/s or rad/s, and the rollouts' small-angle turns would diverge."""
@@ -59,9 +61,6 @@ class Navigator:
             raise InputError(f"settings: {error}") from error
         self._seed = int(checked_number("seed", seed, 0))
         self.planner = planner
-        self._pilot_type: type[Pilot] = pkgutil.resolve_name(
-            f"fleetfoot.planning.{PLANNERS[planner]}"
-        )
         self.models = Models(self.settings.weights, self.settings.device)
         self._bind(robot)
 
@@ -98,7 +97,7 @@ class Navigator:
         self.terrain.reset()
         self.models.reset()
         self.caution.reset()
-        self.pilot = self._pilot_type(self.robot, self.terrain, self.settings, self._seed)
+        self.pilot = self._new_pilot()
         self.freshness = Freshness(self.robot)
         self.history = History()
         self.envelope.response = Response()
@@ -188,6 +187,8 @@ class Navigator:
         frame = self.caution.senses.sift(index, t_s, frame, pose, self.terrain.footing.tilt, colour)
         if self.terrain.fuse(model, t_s, frame, pose):
             self.freshness.seen_s[index] = t_s
+            if self.pilot.proposer is not None and model.mount.kind == "depth":
+                self.pilot.proposer.observe(sensor, t_s, data, pose, intrinsics, colour)
 
     def step(
         self,
@@ -284,10 +285,19 @@ class Navigator:
         self._sensors = {mount.name: i for i, mount in enumerate(robot.mounts)}
         self.envelope = Envelope(robot, self.settings.margin_m)
         self.terrain = TerrainMap(robot, self.settings.margin_m)
-        self.caution = Caution(robot, self.models, always=self._pilot_type.FORESEES)
+        self.caution = Caution(robot, self.models, always=self.planner == "rays")
         self.reset()
         self._rehearse()
         self.reset()
+
+    def _new_pilot(self) -> Pilot:
+        parts = (self.robot, self.terrain, self.settings, self._seed)
+        if self.planner == "diffusion":
+            return DiffusionPilot(*parts, self.models)
+        if self.planner == "rays":
+            return RaysPilot(*parts)
+        proposes = self.settings.proposals and cameras_of(self.robot)
+        return Pilot(*parts, Proposer(self.robot, self.models, self._seed) if proposes else None)
 
     def _rehearse(self) -> None:
         """Run every kernel once, so that none compiles on the move."""

@@ -10,6 +10,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     """Rollouts in each cycle."""
     margin_m: Annotated[float, msgspec.Meta(ge=0.03, le=1.0)] = 0.03
     """The hard floor on clearance at a crawl. It grows with speed."""
+    preferred_margin_m: Annotated[float, msgspec.Meta(ge=0.03, le=0.5)] | None = None
+    """The clearance to keep where there is room. By default it is learned, and suits the place."""
+    proposals: bool = False
+    """Whether `mppi` also tries the diffusion model's best path, on a robot with a depth camera."""
     patience_s: Annotated[float, msgspec.Meta(ge=1.0, le=600.0)] = 10.0
     """How long the robot may make no progress before it reports `blocked`."""
     cost_terms: tuple[str, ...] = ()

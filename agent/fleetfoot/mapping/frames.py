@@ -101,7 +101,7 @@ def _scan(mount: Mount, ranges_m: Floats) -> Frame:
 
 
 def _depth(mount: Mount, image: Doubles, intrinsics: Intrinsics | None, serial: int) -> Frame:
-    fx, fy, cx, cy = _pinhole(mount, *image.shape) if intrinsics is None else intrinsics
+    fx, fy, cx, cy = pinhole(mount, *image.shape) if intrinsics is None else intrinsics
     if not (fx > 0 and fy > 0 and math.isfinite(fx + fy + cx + cy)):
         raise InputError(f"Sensor {mount.name!r}: intrinsics must be finite (fx, fy, cx, cy).")
     stride = math.ceil(math.sqrt(image.size / _MOST_PIXELS))
@@ -117,7 +117,7 @@ def _depth(mount: Mount, image: Doubles, intrinsics: Intrinsics | None, serial: 
     return Frame(points.reshape(-1, 3), max(depth_m.size, 1))
 
 
-def _pinhole(mount: Mount, rows: int, columns: int) -> Intrinsics:
+def pinhole(mount: Mount, rows: int, columns: int) -> Intrinsics:
     """The field of view spans the image from edge to edge."""
     right, left = (math.tan(angle) for angle in mount.azimuth_rad)
     bottom, top = (math.tan(angle) for angle in mount.elevation_rad)

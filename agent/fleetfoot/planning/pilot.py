@@ -10,9 +10,11 @@ from fleetfoot.command import State
 from fleetfoot.mapping.terrain_map import TerrainMap
 from fleetfoot.planning import diagnosis
 from fleetfoot.planning.arrival import Arrival
+from fleetfoot.planning.diffusion.proposer import Proposer
 from fleetfoot.planning.dynamics import PLANNED_BRAKING
 from fleetfoot.planning.goal import Goal
 from fleetfoot.planning.guidance import PATH_STEP_M
+from fleetfoot.planning.margin import PreferredMargin
 from fleetfoot.planning.model import slowed, stopping_speed_mps
 from fleetfoot.planning.mppi import Mppi, Solution, load_terms
 from fleetfoot.planning.problem import Problem, pose_problem
@@ -32,7 +34,7 @@ _LEGROOM_AHEAD_M = 0.5
 class Pilot:
     FORESEES = False
     """Whether it chooses by the forecast, and so applies the modulation law itself."""
-    SAVED = (
+    SAVED: tuple[str, ...] = (
         "route",
         "mppi",
         "goal",
@@ -44,7 +46,18 @@ class Pilot:
         "legroom_m",
     )
 
-    def __init__(self, robot: Robot, terrain: TerrainMap, settings: Settings, seed: int) -> None:
+    def __init__(
+        self,
+        robot: Robot,
+        terrain: TerrainMap,
+        settings: Settings,
+        seed: int,
+        proposer: Proposer | None = None,
+    ) -> None:
+        self.proposer = proposer
+        if proposer is not None:
+            self.SAVED = (*self.SAVED, "proposer")
+        self._preferred = PreferredMargin(settings)
         self._robot, self._terrain, self._settings = robot, terrain, settings
         self.route = Route(terrain, robot.shape.width_m / 2 + settings.margin_m)
         self.mppi = Mppi(seed, load_terms(settings.cost_terms), settings)
@@ -63,6 +76,8 @@ class Pilot:
         """Whether all that the memory holds was learnt before this goal."""
         self.legroom_m = 0.0
         """Added to the margin for swinging legs, as far as the route ahead has room for it."""
+        if self.proposer is not None:
+            self.proposer.restart()
         self.route.forgive()
         self.route.restart()
 
@@ -115,11 +130,11 @@ class Pilot:
         model = slowed(now.model, min(now.speed_mps, approach_mps), math.inf)
         self.problem = problem = pose_problem(
             robot, terrain, self.route, goal, model, now.coasting, now.last, now.margin_m,
-            self.legroom_m, now.speed_mps, now.check.movers,
+            self.legroom_m, now.speed_mps, now.check.movers, self._preferred,
         )  # fmt: skip
         problem.scalars["speed_margin_s"] += now.doubt_margin_s
         self.legroom_m = 0.0 if recovery.struggling(now.now_s) else self._legroom_m(problem)
-        solution = self._solve(problem, now)
+        solution = self._solve(problem, goal, now)
         twist = solution.sequence[0].astype(np.float64)
         if recovery.viewpoint is not None:
             reason = recovery.errand
@@ -129,8 +144,9 @@ class Pilot:
             reason = diagnosis.slowed_by(robot, terrain, now, twist, approach_mps, solution.path)
         return Intent("driving", reason, twist, solution)
 
-    def _solve(self, problem: Problem, now: Situation) -> Solution:
-        return self.mppi.solve(problem, now.elapsed_s, now.samples)
+    def _solve(self, problem: Problem, goal: Goal, now: Situation) -> Solution:
+        proposal = self.proposer.proposal(goal, now, self._terrain) if self.proposer else None
+        return self.mppi.solve(problem, now.elapsed_s, now.samples, proposal)
 
     def _legroom_m(self, problem: Problem) -> float:
         shape = self._robot.shape

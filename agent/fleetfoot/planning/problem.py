@@ -23,6 +23,7 @@ from fleetfoot.robot.derived import Robot
 
 if TYPE_CHECKING:
     from fleetfoot.mapping.terrain_map import TerrainMap
+    from fleetfoot.planning.margin import PreferredMargin
     from fleetfoot.planning.route import Route
 
 _LEAST_HORIZON_S = 2.8
@@ -64,6 +65,7 @@ def pose_problem(
     legroom_m: float,
     cruise_mps: float,
     movers: Doubles,
+    preferred: PreferredMargin | None = None,
 ) -> Problem:
     """`coasting` is the predicted motion, in the map frame, if nothing more were commanded."""
     shape, (forward, _, yaw) = robot.shape, model
@@ -108,6 +110,8 @@ def pose_problem(
     x_m, y_m = float(scalars["x_m"]), float(scalars["y_m"])
     scalars["here_m"] = min(route.cost_m(x_m, y_m), 1e3)
     path = route.path(x_m, y_m)
+    if preferred is not None:
+        scalars["wider_m"] += preferred.widening_m(terrain, path, margin_m, cruise_mps)
     # Where the route is dear, so is each metre gained, and that must not pay for hugging a corner.
     ahead = min(len(path) - 1, 6)
     fall_m = route.cost_m(*path[0, :2].tolist()) - route.cost_m(*path[ahead, :2].tolist())

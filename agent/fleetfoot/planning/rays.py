@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from fleetfoot.arrays import Doubles, Ints
+from fleetfoot.planning.goal import Goal
 from fleetfoot.planning.guidance import PATH_STEP_M
 from fleetfoot.planning.mppi import Solution
 from fleetfoot.planning.pilot import Pilot
@@ -68,17 +69,17 @@ class RaysPilot(Pilot):
 
     FORESEES = True
 
-    def _solve(self, problem: Problem, now: Situation) -> Solution:
+    def _solve(self, problem: Problem, goal: Goal, now: Situation) -> Solution:
         caution, forecast = now.caution, now.caution.forecast
         if forecast is None:
-            return super()._solve(problem, now)
+            return super()._solve(problem, goal, now)
         law, (forward, _, _) = caution.law, problem.model
         top_mps = float(forward["highest"])
         pace_mps = min(top_mps, 1.2 * law.speed_mps(now.speed_mps, caution.held_m))
         left_m = (
             math.inf if len(problem.path) * PATH_STEP_M > 6 else len(problem.path) * PATH_STEP_M
         )
-        goals = self._goals(problem, now, pace_mps)
+        goals = self._goals(problem, goal, now, pace_mps)
         order, excess_m, spare_m, terms = ranked(
             law, forecast, goals, now.last, left_m, self._room_m(forecast, now)
         )
@@ -120,9 +121,7 @@ class RaysPilot(Pilot):
         spare_m: Doubles = room_m[1:].min(axis=0) - needed_m
         return spare_m
 
-    def _goals(self, problem: Problem, now: Situation, pace_mps: float) -> Doubles:
-        goal = self.recovery.viewpoint or self.goal
-        assert goal is not None
+    def _goals(self, problem: Problem, goal: Goal, now: Situation, pace_mps: float) -> Doubles:
         # From where the commands in flight will have taken the body.
         p = problem.scalars
         facing = complex(p["cos"], p["sin"])

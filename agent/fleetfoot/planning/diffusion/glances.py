@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from fleetfoot.arrays import Bytes, Doubles, Floats, Records, record
 from fleetfoot.errors import InputError
 from fleetfoot.geometry import wrapped, yaw_of
-from fleetfoot.mapping.frames import Intrinsics, _pinhole
+from fleetfoot.mapping.frames import Intrinsics, pinhole
 from fleetfoot.planning.diffusion.marks import LIMITS, MARK, lay_out, mark, rub_out
 from fleetfoot.planning.goal import Pose2
 from fleetfoot.robot.derived import Mount, Robot
@@ -116,7 +116,7 @@ class Glances:
 def _thinned(mount: Mount, image: Floats, intrinsics: Intrinsics | None) -> tuple[Floats, Doubles]:
     """A small image with zero for each invalid pixel, and its fx, fy, cx and cy."""
     rows, columns = image.shape
-    fx, fy, cx, cy = intrinsics or _pinhole(mount, rows, columns)
+    fx, fy, cx, cy = intrinsics or pinhole(mount, rows, columns)
     down, across = math.ceil(rows / _ROWS), math.ceil(columns / _COLUMNS)
     depth_m = image[::down, ::across].astype(np.float32, order="C")
     depth_m[~((depth_m >= mount.range_m[0]) & (depth_m <= mount.range_m[1]))] = 0
