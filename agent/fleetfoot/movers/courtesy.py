@@ -25,21 +25,29 @@ _FREE, _WAITING, _ASIDE = range(3)
 _NOTICED_M = 7.0
 _CLOSED_M = 1.5
 """The way is closed when its cost jumps by this much."""
+_SETTLING_S = 1.0
+"""Someone who shifts on the spot opens it for a moment."""
 _SHORT_DETOUR_M = 8.0
 _WAIT_S = (3.0, 19.0)
+_SHORTEST_WAIT_RAD = math.radians(160)
+"""In the site frame, and off its axes, along which aisles run."""
 _RIGHT_OF_WAY_S = 25.0
-_ASIDE_S = 20.0
+_ASIDE_S = 30.0
+_RETREAT_M = 0.25
+_STRANGER = "someone"
 _SOUGHT_CELLS = 90
 """A place to pull aside is sought this far beyond the local map."""
 
 
 class Courtesy:
-    SAVED = ("phase", "until_s", "open_m", "way_m", "other", "met")
+    SAVED = ("phase", "until_s", "open_m", "way_m", "other", "met", "closed_s")
     RESIZABLE = ("way_m",)
 
     def __init__(self, robot: Robot, terrain: TerrainMap, route: Route) -> None:
         self._shape, self._terrain, self._route = robot.shape, terrain, route
-        self.phase, self.until_s = _FREE, 0.0
+        self.phase, self.until_s = _FREE, -math.inf
+        self.closed_s = 0.0
+        """When the way was last seen closed."""
         self.open_m = math.inf
         """The cost-to-go while the way was last open."""
         self.way_m = np.empty((0, 2))
@@ -53,14 +61,15 @@ class Courtesy:
         if self.phase == _FREE:
             self._watch(now, cost_m)
         if self.phase == _WAITING:
-            if cost_m > self.open_m + _CLOSED_M and now.now_s < self.until_s:
+            if cost_m > self.open_m + _CLOSED_M:
+                self.closed_s = now.now_s
+            self._note_retreat(now)
+            if now.now_s < min(self.until_s, self.closed_s + _SETTLING_S):
                 return f"{self.other} is in the way: waiting {self.until_s - now.now_s:.0f} s more"
             aside = self._lay_by(now) if cost_m > self.open_m + _SHORT_DETOUR_M else None
-            self.phase, self.until_s, self.open_m = (
-                _FREE if aside is None else _ASIDE,
-                math.inf,
-                cost_m,
-            )
+            self.phase, self.open_m = _FREE, cost_m
+            if aside is not None:
+                self.phase, self.until_s = _ASIDE, math.inf
             return aside
         if self.phase == _ASIDE:
             self.until_s = min(self.until_s, now.now_s + _ASIDE_S)
@@ -68,7 +77,7 @@ class Courtesy:
             passed = ((others[:, :2] - now.pose[:2]) @ self.met[3:] > 0.3).any()
             if not passed and now.now_s < self.until_s:
                 return f"standing aside for {self.other}"
-            self.phase, self.open_m = _FREE, math.inf
+            self.phase, self.open_m, self.until_s = _FREE, math.inf, -math.inf
             self._terrain.memory.forget_afar()  # It still has the other where they met.
         return None
 
@@ -97,16 +106,27 @@ class Courtesy:
     def _meet(self, now: Situation, other: Doubles, name: str | None) -> None:
         back_m = now.pose[:2] - other[:2]
         self.met = [*other.tolist(), *(back_m / max(math.hypot(*back_m), 1e-6)).tolist()]
-        self.other = "someone" if name is None else f"robot {name!r}"
+        self.other = _STRANGER if name is None else f"robot {name!r}"
         placement = self._terrain.prior.placement
         if name is not None:
             wait_s = _RIGHT_OF_WAY_S if self._terrain.tracker.own_id < name else 1.0
         elif placement is not None:  # Two that face each other are half a turn apart.
-            turns = (math.atan2(back_m[1], back_m[0]) - placement[2]) / math.tau % 1
+            heading_rad = math.atan2(-back_m[1], -back_m[0]) - placement[2]
+            turns = (heading_rad - _SHORTEST_WAIT_RAD) / math.tau % 1
             wait_s = float(np.interp(turns, (0, 1), _WAIT_S))
         else:  # With nothing in common, the noise in the measured distance draws lots.
             wait_s = float(np.interp(1e4 * math.hypot(*back_m) % 1, (0, 1), _WAIT_S))
-        self.phase, self.until_s = _WAITING, now.now_s + wait_s
+        if now.now_s > self.until_s:  # Else it is the same meeting.
+            self.until_s = now.now_s + wait_s
+        self.phase = _WAITING
+
+    def _note_retreat(self, now: Situation) -> None:
+        """Whoever backs off first has settled the matter, unless the ids have."""
+        offsets_m = self._others(now.now_s)[1][:, :2] - self.met[:2]
+        backed = (offsets_m @ self.met[3:] < -_RETREAT_M) & (np.hypot(*offsets_m.T) < 1.0)
+        if backed.any() and self.other == _STRANGER:
+            self.met[:2] = (self.met[:2] + offsets_m[backed.argmax()]).tolist()
+            self.until_s = now.now_s + _RIGHT_OF_WAY_S
 
     def _lay_by(self, now: Situation) -> Goal | None:
         """The nearest place behind the robot that is off the line along which they met."""
@@ -119,7 +139,7 @@ class Courtesy:
         cells = np.argwhere(np.isfinite(reach_m) & (room_m > turning_m))
         places_m = (cells + lower + 0.5) * CELL_M
         aside_m = (places_m - (x_m, y_m)) @ (back_y, -back_x)
-        fits = np.abs(aside_m) > radius_m + self._shape.radius_m + 0.6
+        fits = np.abs(aside_m) > 0.7 * radius_m + self._shape.radius_m + 0.4
         fits &= (places_m - now.pose[:2]) @ (back_x, back_y) > -0.5
         if not fits.any():
             return None

@@ -16,17 +16,23 @@ from fleetfoot.mapping.floor import cell_of, on_map
 
 SIGHTING = np.dtype([(name, np.float32) for name in ("area_m2", "low_m", "high_m", "after_s")])
 """A cell's returns in this tick: the surface they stand for, their heights, and the last time."""
-EMPTY, HIT, INTRUDER = range(3)
+EMPTY, HIT, NEWCOMER, INTRUDER = range(4)
+"""A newcomer is where nothing was hit before, but the robot could not see that it was open."""
 HITS, MAPPED = range(2)
+LEFT = 255
+"""The owner of a cell where a track was lost: what the map has there may be long gone."""
 VIEWS = 11
 """How many ticks' views of open space are kept."""
 SECTORS = AZIMUTHS // 2
 FURTHEST_M = 6.0
 WRAP = CELLS - 1
 
-_BAND_M = (0.15, 1.7)
+_HIGHEST_M = 1.7
 _LARGEST_M2 = 0.01
 """The most that one return counts for, so that a few strays never make a body."""
+_STRAY_M2 = 0.008
+"""Anything solid fills more of a cell than this."""
+_LONG_AGO = 0xFFFFFF80
 _MOST_BEAMS = 6000
 _SPARSE_M = 3.0
 """Further off, a lone return may be all that is seen of a wall. Nearer, it is dust."""
@@ -51,7 +57,7 @@ def add_sightings(
             if low_m < 0.03 + 0.01 * beam.range_m:
                 continue
             high_m, area_m2 = low_m + 1, 0.5 * area_m2
-        elif _BAND_M[0] < low_m < _BAND_M[1]:
+        elif min(0.05 + 0.025 * beam.range_m, 0.15) < low_m < _HIGHEST_M:
             area_m2 *= beam.range_m
         else:
             continue
@@ -74,13 +80,32 @@ def _thrice(bits: int) -> bool:
 
 
 @inline
-def _was_open(x_m: float, y_m: float, eyes: Doubles, views: Floats) -> bool:
+def hits_around(history: Ints, ix: int, iy: int) -> int:
+    bits = 0
+    for jx in range(ix - 1, ix + 2):
+        for jy in range(iy - 1, iy + 2):
+            bits |= history[HITS, jx & WRAP, jy & WRAP]
+    return bits
+
+
+@inline
+def is_fixed(history: Ints, ix: int, iy: int) -> bool:
+    """Whether something stood in or beside a cell before a walker could have come."""
+    bits = 0
+    for jx in range(ix - 1, ix + 2):
+        for jy in range(iy - 1, iy + 2):
+            bits |= history[HITS, jx & WRAP, jy & WRAP] | history[MAPPED, jx & WRAP, jy & WRAP]
+    return bits & _LONG_AGO != 0
+
+
+@inline
+def times_open(x_m: float, y_m: float, eyes: Doubles, views: Floats) -> int:
     """A point in the odometry frame. The newest views may already hold the thing itself."""
     times = 0
     for k in range(2, VIEWS):
         dx, dy = x_m - eyes[k, 0], y_m - eyes[k, 1]
         times += dx * dx + dy * dy < views[k, _sector(dx, dy)] ** 2
-    return times >= 3
+    return times
 
 
 @kernel
@@ -91,9 +116,11 @@ def sift(
     eyes: Doubles,
     views: Floats,
     history: Ints,
+    owners: Bytes,
     states: Bytes,
+    newcomers_m: float,
 ) -> int:
-    """End a tick: fill `states`, and return the number of intruders.
+    """End a tick: fill `states`, and count the intruders, and newcomers within `newcomers_m`.
 
     Row k of `views` is how far space was open round `eyes[k]`. Row 0 comes in as the rig's reach.
     """
@@ -110,7 +137,7 @@ def sift(
     for ix in range(CELLS):
         x_m = (corner[0] + ((ix - corner[0]) & WRAP) + 0.5) * CELL_M
         for iy in range(CELLS):
-            hit, mapped = cells[ix, iy].area_m2 > 0, history[MAPPED, ix, iy]
+            hit, mapped = cells[ix, iy].area_m2 > _STRAY_M2, history[MAPPED, ix, iy]
             hits = history[HITS, ix, iy] | hit
             if hits | mapped == 0:
                 continue
@@ -118,13 +145,18 @@ def sift(
             y_m = (corner[1] + ((iy - corner[1]) & WRAP) + 0.5) * CELL_M
             dx, dy = x_m - eyes[0, 0], y_m - eyes[0, 1]
             far = dx * dx + dy * dy > _SPARSE_M**2
-            if mapped & 1 or _thrice(hits & 0x3FF) or (far and hits & 0x3FF):
+            solid = mapped & 1 and owners[ix, iy] != LEFT
+            if solid or _thrice(hits & 0x3FF) or (far and hits & 0x3FF):
                 sector = _sector(dx, dy)
                 nearest_m[sector] = min(nearest_m[sector], math.sqrt(dx * dx + dy * dy))
             if hit:
-                fresh = not _thrice((hits | mapped) & 0x7F0) and _was_open(x_m, y_m, eyes, views)
-                states[ix, iy] = INTRUDER if fresh else HIT
-                intruders += fresh
+                state = HIT
+                if not _thrice((hits | mapped) & 0x7F0) and times_open(x_m, y_m, eyes, views) >= 3:
+                    state = INTRUDER
+                elif dx * dx + dy * dy < newcomers_m**2 and not is_fixed(history, ix, iy):
+                    state = NEWCOMER
+                states[ix, iy] = state
+                intruders += state != HIT
     for sector in range(SECTORS):
         if nearest_m[sector] < FURTHEST_M + _BEFORE_M:
             half = min(int(_BESIDE_M / max(nearest_m[sector], 0.1) * SECTORS / 5) + 1, 20)

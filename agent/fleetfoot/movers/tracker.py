@@ -14,8 +14,19 @@ from fleetfoot.errors import InputError
 from fleetfoot.mapping.cells import CELL_M, CELLS
 from fleetfoot.mapping.coverage import BEARINGS, DIRECTIONS, mapped_range_m
 from fleetfoot.movers import sightings
+from fleetfoot.movers.corners import blind_corner_m, corner_speed_mps
 from fleetfoot.movers.sightings import FURTHEST_M, SECTORS, SIGHTING, VIEWS, WRAP
-from fleetfoot.movers.tracks import MOVING_MPS, SAMPLES, TRACK, TRACKS, follow, wipe_trails
+from fleetfoot.movers.tracks import (
+    CERTAIN,
+    COASTS_S,
+    MOVING_MPS,
+    REMEMBERED_S,
+    SAMPLES,
+    TRACK,
+    TRACKS,
+    follow,
+)
+from fleetfoot.movers.trails import tread, wipe
 from fleetfoot.robot.derived import Robot
 from fleetfoot.robot.sight import in_view
 
@@ -31,6 +42,12 @@ MOST_MOVERS = 8
 NO_MOVERS = np.empty((0, 5))
 _TICK_S = 0.09
 _STALE_S = 1.0
+_WARY_S = 300.0
+"""For so long after something was seen to move, more may come round any corner."""
+_NEWCOMERS_M = 3.5
+_ARM_M = 0.1
+_PAUSE_S, _CLOSE_PAUSE_S = 1.0, 5.0
+"""Someone who has stopped for less than this still counts as moving."""
 _DEPTH_M = 0.08
 """A body's centre lies about this far behind the returns from its near side."""
 _QUARTERS = (np.arange(SECTORS) + 0.5) * 4 / SECTORS
@@ -40,9 +57,10 @@ _SECTORS_RAD = np.arctan2(1 - abs(_QUARTERS - 2), abs((_QUARTERS + 3) % 4 - 2) -
 
 class Tracker:
     SAVED: tuple[str, ...] = ("cells", "history", "owners", "eyes", "views", "tracks", "trails")
-    SAVED += ("began_s", "own_id", "peers")
+    SAVED += ("began_s", "own_id", "peers", "met_s", "blind_m")
 
     def __init__(self, robot: Robot) -> None:
+        self._robot = robot
         self._reach_m = _reach_m(robot)
         widest = max(robot.mounts, key=lambda mount: mount.azimuth_rad[1] - mount.azimuth_rad[0])
         self._eye_m = complex(*widest.body_from_sensor[:2, 3])
@@ -51,6 +69,7 @@ class Tracker:
 
     def reset(self) -> None:
         self.set_peers("", ())
+        self.met_s, self.blind_m = -math.inf, math.inf
         self._begin(-math.inf)
 
     def set_peers(self, own_id: str, peers: Iterable[Peer]) -> None:
@@ -85,12 +104,18 @@ class Tracker:
         self.eyes[1:], self.views[1:] = self.eyes[:-1], self.views[:-1]
         self.eyes[0] = terrain.origin_m + (eye_m.real, eye_m.imag)  # noqa: RUF005
         bearings = (_SECTORS_RAD - math.atan2(sin, cos) + 2 * math.tau) * (BEARINGS / math.tau)
-        self.views[0] = self._reach_m.take(bearings.astype(np.intp), mode="wrap")
+        self.views[0] = reach_m = self._reach_m.take(bearings.astype(np.intp), mode="wrap")
         corner, history, states = terrain.corner, self.history, self._states
+        wary = self._wary(now_s)
         intruders = sightings.sift(
-            self.cells, terrain.obstacles, corner, self.eyes, self.views, history, states
-        )
-        if intruders or self.tracks["samples"].any():
+            self.cells, terrain.obstacles, corner, self.eyes, self.views, history, self.owners, states,
+            _NEWCOMERS_M * wary,
+        )  # fmt: skip
+        found_m = math.inf
+        if wary:
+            found_m = blind_corner_m(self.views[0], reach_m, _SECTORS_RAD - math.atan2(sin, cos))
+        self.blind_m = min(found_m, self.blind_m + 2 * (now_s - self.began_s)) if wary else found_m
+        if intruders or wary or self.tracks["samples"].any():
             self._follow(now_s, terrain)
         self.cells.view(np.uint8).fill(0)
         self.began_s = now_s
@@ -98,34 +123,47 @@ class Tracker:
     def rehearse(self, terrain: TerrainMap) -> None:
         self.update(self.began_s + 2 * _TICK_S, terrain)
         self._follow(0.0, terrain)
-        wipe_trails(self.tracks, terrain.corner, self.history, self.owners, terrain.voxels)
+        self._wipe(terrain)
 
-    def bodies(self, now_s: float) -> Doubles:
+    @property
+    def speed_limit(self) -> tuple[float, str]:
+        """The speed from which the body stops for someone who steps out of hiding, and why."""
+        if math.isinf(self.blind_m):
+            return math.inf, ""
+        reason = f"people are about, and the view ends {self.blind_m:.1f} m away:"
+        return corner_speed_mps(self._robot, self.blind_m), reason
+
+    def bodies(self, now_s: float, resting: bool = True) -> Doubles:
         """Rows of x, y, vx, vy and radius in the odometry frame, nearest first.
 
-        One that has come to rest is still listed, with no velocity.
+        Those that are `resting` have been still for more than a moment. They have no velocity.
         """
         believed = self.tracks["believed"]
         if not believed.any():
             return NO_MOVERS
         eye_m, rows = complex(*self.eyes[0]), []
-        for x_m, y_m, vx, vy, radius_m, seen_s, *_ in self.tracks[believed > 0].tolist():
-            if abs(now_s - seen_s) < _STALE_S:
-                velocity = complex(vx, vy) * (math.hypot(vx, vy) > MOVING_MPS)
-                away_m = complex(x_m, y_m) - eye_m
-                at_m = eye_m + away_m * (1 + _DEPTH_M / max(abs(away_m), _DEPTH_M))
-                at_m += velocity * (now_s - seen_s)
-                row = (at_m.real, at_m.imag, velocity.real, velocity.imag, radius_m)
-                rows.append((abs(away_m), row))
+        for x_m, y_m, vx, vy, radius_m, seen_s, moved_s, *_ in self.tracks[believed > 0].tolist():
+            velocity = complex(vx, vy) * (math.hypot(vx, vy) > MOVING_MPS)
+            away_m, unseen_s = complex(x_m, y_m) - eye_m, now_s - seen_s
+            at_m = eye_m + away_m * (1 + _DEPTH_M / max(abs(away_m), _DEPTH_M))
+            # Rigs see little at arm's length, and someone who is there may be about to move again.
+            close = abs(away_m) < self._robot.shape.radius_m + radius_m + _ARM_M
+            if abs(unseen_s) > (REMEMBERED_S if close else COASTS_S):
+                continue
+            if not resting and now_s - moved_s > (_CLOSE_PAUSE_S if close else _PAUSE_S):
+                continue
+            if unseen_s > COASTS_S:
+                velocity = 0j
+            at_m += velocity * unseen_s
+            row = (at_m.real, at_m.imag, velocity.real, velocity.imag, radius_m)
+            rows.append((abs(away_m), row))
         return np.array([row for _, row in sorted(rows)]).reshape(-1, 5)
 
     def movers(self, now_s: float, origin_m: Doubles) -> Doubles:
         """The nearest bodies that are under way, in the frame with this origin."""
-        rows = self.bodies(now_s)
-        if not len(rows):
-            return rows
-        rows = rows[rows[:, 2:4].any(axis=1)][:MOST_MOVERS]
-        rows[:, :2] -= origin_m
+        rows = self.bodies(now_s, resting=False)[:MOST_MOVERS]
+        if len(rows):
+            rows[:, :2] -= origin_m
         return rows
 
     def standing(self, terrain: TerrainMap) -> Floats:
@@ -133,21 +171,38 @@ class Tracker:
         tracks = self.tracks
         if not tracks["believed"].any():
             return terrain.obstacles
-        moving = (tracks["believed"] > 0) & (
-            np.hypot(tracks["vx_mps"], tracks["vy_mps"]) > MOVING_MPS
+        moving = (
+            (tracks["believed"] == CERTAIN)
+            & (tracks["seen_s"] > self.began_s - COASTS_S)
+            & (np.hypot(tracks["vx_mps"], tracks["vy_mps"]) > MOVING_MPS)
         )
         ix, iy = (((terrain.obstacles / CELL_M).astype(np.intp) + terrain.corner) & WRAP).T
-        kept: Floats = terrain.obstacles[~np.append(False, moving)[self.owners[ix, iy]]]
+        kept: Floats = terrain.obstacles[
+            ~np.r_[False, moving, False].take(self.owners[ix, iy], mode="clip")
+        ]
         return kept
+
+    def _wary(self, now_s: float) -> bool:
+        return abs(now_s - self.met_s) < _WARY_S
 
     def _follow(self, now_s: float, terrain: TerrainMap) -> None:
         tracks, corner, history, owners = self.tracks, terrain.corner, self.history, self.owners
         follow(
-            tracks, self.trails, self.began_s, now_s, corner, self.cells, history, self._states,
-            owners,
+            tracks, self.trails, self.began_s, now_s, self._wary(now_s), corner, self.cells,
+            history, self._states, owners,
         )  # fmt: skip
-        if tracks["believed"].any():
-            wipe_trails(tracks, corner, history, owners, terrain.voxels)
+        tread(tracks, corner, self.eyes, self.views, terrain.kinds, history, owners)
+        if CERTAIN in tracks["believed"]:
+            self.met_s = now_s
+        if self._wary(now_s):
+            self._wipe(terrain)
+
+    def _wipe(self, terrain: TerrainMap) -> None:
+        blind_m = math.inf if terrain.short_sighted else float(terrain.starting_patch[0, 0])
+        wipe(
+            self.tracks, terrain.corner, self.eyes, self.views, blind_m, self.history, self.owners,
+            terrain.voxels, terrain.evidence, terrain.surface,
+        )  # fmt: skip
 
 
 def _reach_m(robot: Robot) -> Doubles:
@@ -155,7 +210,7 @@ def _reach_m(robot: Robot) -> Doubles:
     ranges_m = np.arange(0.5, FURTHEST_M + 0.1, 0.25)
     points_m = np.empty((BEARINGS, len(ranges_m), 2, 3))
     points_m[..., :2] = (DIRECTIONS[:, None] * ranges_m[:, None])[:, :, None]
-    points_m[..., 2] = (0.3, 0.9)
+    points_m[..., 2] = (0.18, 0.9)
     reach_m = np.zeros(BEARINGS)
     for mount in robot.mounts:
         (right, left), (bottom, top) = mount.azimuth_rad, mount.elevation_rad

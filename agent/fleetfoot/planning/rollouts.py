@@ -58,8 +58,8 @@ _OVERSPEED_WEIGHT = 3.0
 _BERTH_M = 0.55
 _BERTH_GROWTH_MPS = 0.15
 """A prediction grows less sure, as people change pace and heading."""
-_MOVER_AT_REST = 0.6
-_MOVER_PER_MPS = 14.0
+_MOVER_AT_REST = 4.0
+_MOVER_PER_MPS = 10.0
 """Standing while someone passes is cheap, and stepping aside is cheaper."""
 _MOST_FOR_MOVERS = 0.75 * COLLISION
 """A prediction never outweighs measured geometry."""

@@ -22,7 +22,7 @@ RADIUS_M = 0.25
 SPEED_MPS = (0.8, 1.5)
 _ACCEL_MPS2 = 2.5
 _NOTICE_M, _FAR_M = 3.0, 8.0
-_STARTLED_S = 6.0
+_MINDFUL_S = 6.0
 _PATIENCE_S = 4.0
 _SWERVES_RAD = np.radians([0, -20, 20, -40, 40, -65, 65, -90, 90])
 """The least first, and to the right before the left."""
@@ -55,6 +55,7 @@ class Person:
     stuck_s: float = 0.0
     rests_until_s: float = 0.0
     stepped_s: float = 0.0
+    followed_s: float = -math.inf
     bumped_s: list[float] = field(default_factory=lambda: [-math.inf, -math.inf])
     """When they last touched the robot at rest, and moving."""
 
@@ -152,6 +153,9 @@ class Crowd:
         steps_m = person.at_m + _LOOKS_M[: None if heeds else 1, None, None] * ways
         clear = ~self._in_wall(steps_m[:2]).any(axis=0)
         if heeds:
+            vx, vy, _ = self._simulation.twist
+            velocity_mps = compose((0.0, 0.0, self._simulation.placement[2]), (vx, vy, 0.0))[:2]
+            steps_m -= (_LOOKS_M / person.speed_mps)[:, None, None] * velocity_mps
             gaps_m = shapely.distance(body, shapely.points(steps_m)).min(axis=0)
             here_m = shapely.distance(body, shapely.Point(person.at_m))
             clear &= gaps_m >= min(RADIUS_M + 0.12, here_m)
@@ -161,14 +165,18 @@ class Crowd:
     def _heeds(self, person: Person, way: Doubles) -> bool:
         x_m, y_m, yaw_rad = self._simulation.placement
         ahead = np.array([math.cos(yaw_rad), math.sin(yaw_rad)])
-        follows = way @ ahead > 0.5 and (person.at_m - (x_m, y_m)) @ ahead < 0
-        startled = self._simulation.t_s < max(person.bumped_s) + _STARTLED_S
-        return bool(person.polite or follows or startled)
+        if way @ ahead > 0.5 and (person.at_m - (x_m, y_m)) @ ahead < 0:
+            person.followed_s = self._simulation.t_s
+        noticed_s = max(person.followed_s, *person.bumped_s)
+        return person.polite or self._simulation.t_s < noticed_s + _MINDFUL_S
 
     def _bumps(self, person: Person, to_m: Doubles, body: shapely.Polygon) -> bool:
         """Judge a step. Returns whether the robot stops it."""
         simulation = self._simulation
-        was_m, gap_m = shapely.distance(body, shapely.points([person.at_m, to_m])) - RADIUS_M
+        parts = [solid for solid in person.solids() if solid.bottom < self._shape.top_m]
+        x_m, y_m, radii_m = np.array([solid[:3] for solid in parts]).T
+        centres_m = np.column_stack([x_m, y_m]) + np.array([[[0, 0]], [to_m - person.at_m]])
+        was_m, gap_m = (shapely.distance(body, shapely.points(centres_m)) - radii_m).min(axis=1)
         vx, vy, wz = simulation.twist
         speed_mps = math.hypot(vx, vy) + abs(wz) * self._shape.radius_m
         if speed_mps > _MOVING_MPS and math.hypot(*person.velocity_mps) > 0.5:
@@ -177,9 +185,11 @@ class Crowd:
             return False
         x_m, y_m = moved(inverse(simulation.placement), to_m).tolist()
         contact = Contact(simulation.t_s, speed_mps, (vx * x_m + vy * y_m) / math.hypot(x_m, y_m))
-        if simulation.t_s > person.bumped_s[contact.moving] + 1.0:  # One touch counts once.
+        # One touch counts once. Drawing away from someone who leans on the robot is no other.
+        draws_away = contact.closing_mps <= 0 and simulation.t_s < max(person.bumped_s) + 1.0
+        if simulation.t_s > person.bumped_s[contact.moving] + 1.0 and not draws_away:
             self.contacts.append(contact)
-        person.bumped_s[contact.moving] = simulation.t_s
+        person.bumped_s[contact.moving and not draws_away] = simulation.t_s
         return bool(gap_m < was_m)
 
     def _in_wall(self, points_m: Doubles) -> np.typing.NDArray[np.bool_]:

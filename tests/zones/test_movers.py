@@ -1,0 +1,141 @@
+"""People and other robots. Gaps are judged against the true scene."""
+
+import math
+
+import numpy as np
+import pytest
+
+from fleetfoot import InputError, Navigator, load_robot
+from fleetfoot_tools.sim.air import CLEAR, Air
+from fleetfoot_tools.sim.company import Company
+from fleetfoot_tools.sim.episode import start_lockstep
+from fleetfoot_tools.sim.faults import REALISTIC
+from fleetfoot_tools.sim.people import Crowd
+from fleetfoot_tools.sim.rosmap import FloorPlan
+from fleetfoot_tools.sim.simulation import Simulation
+from fleetfoot_tools.sim.world import World, box, cylinder, room
+from scenarios.common import make_robot
+from zones.test_binding import teleop
+
+
+def walker(meets, at_s, velocity):
+    x_m, y_m = np.subtract(meets, np.multiply(velocity, at_s))
+    return cylinder(x_m, y_m, 0.22, 1.7).moving(*velocity)
+
+
+def body(name):
+    return make_robot() if name == "small" else load_robot(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "velocity"),
+    [("small", (0, 1.4)), ("go2", (0, -1.4)), ("jackal", (0, 1.4)), ("jackal", (-1.2, 0))],
+)
+def test_p11_it_is_at_rest_before_a_walker_comes_within_reach(name, velocity):
+    world = World([walker((4, 0), 4.7, velocity)])
+    lockstep = start_lockstep(body(name), world, faults=REALISTIC, speed_limit_mps=1.0)
+    seen = []
+    episode = lockstep.drive((6, 0), hook=lambda robot: seen.extend(robot.navigator.movers))
+    assert episode.outcome == "arrived"
+    assert episode.column("clearance_m")[episode.column("speed_mps") > 0.02].min() > 0.3
+    assert any("moving" in sample.reason for sample in episode.trace)
+    assert np.median(seen, axis=0)[2:4] == pytest.approx(velocity, abs=0.2)
+
+
+def test_p11_guarded_teleop_yields_too():
+    lockstep = start_lockstep(make_robot(), World([walker((3.5, 0), 4.0, (0, 1.4))]))
+    trace, reason = teleop(lockstep, (1, 0, 0), 4.0)
+    assert trace.speed_mps.max() > 0.9
+    assert lockstep.simulation.least_clearance_m > 0.3
+    assert "something moving" in reason
+
+
+def test_a_walker_leaves_no_trail_in_a_sparse_map():
+    lockstep = start_lockstep(load_robot("go2"), World([walker((2.5, 0), 3, (0, 1))]))
+    lockstep.wait(5)
+    x_m, y_m = lockstep.navigator.map.obstacles_m.T
+    assert (y_m > 1.5).any()
+    assert not ((np.abs(y_m) < 1) & (x_m > 1)).any()
+
+
+def test_someone_who_stops_stays_in_the_map():
+    coming = walker((2, 0), 3, (0, 1)).during(0, 3)
+    world = World([coming, cylinder(2, 0, 0.22, 1.7).during(3)])
+    lockstep = start_lockstep(make_robot(), world)
+    lockstep.wait(5)
+    assert len(lockstep.navigator.movers) == 0
+    assert lockstep.drive((4, 0)).outcome == "arrived"
+
+
+@pytest.mark.parametrize(
+    ("name", "air"), [("go2", CLEAR), ("jackal", CLEAR), ("small", Air(opacity=0.5))]
+)
+def test_nothing_fixed_is_taken_to_move(name, air):
+    rng = np.random.default_rng(0)
+    poles = [cylinder(x, y + rng.uniform(-0.3, 0.3), 0.04) for x in (2, 4, 6) for y in (-1, 1)]
+    slits = [box((x, x + 0.8), (1.6, 1.7)) for x in range(-1, 8)]
+    table = box((2, 6), (-2.8, -1.8), 0.3, 0.27)
+    world = World([*room((-2, 9), (-3, 3)), *poles, *slits, table])
+    lockstep = start_lockstep(body(name), world, faults=REALISTIC, air=air)
+    seen = []
+    episode = lockstep.drive(
+        (7, 0), time_limit_s=8, hook=lambda robot: seen.extend(robot.navigator.movers)
+    )
+    assert episode.trace[-1].x > 2
+    assert not seen
+
+
+def test_a_snapshot_carries_the_tracks():
+    lockstep = start_lockstep(make_robot(), World([walker((2.5, 0), 2.5, (0, 1.4))]))
+    lockstep.navigator.set_peers("a", [("b", 9, 9, 0, 0.4)])
+    lockstep.drive((5, 0), time_limit_s=1.55)
+    twin, simulation = Navigator(lockstep.navigator.robot), lockstep.simulation
+    twin.restore(lockstep.navigator.snapshot())
+    for _ in range(20):
+        for frame in lockstep.frames:
+            twin.observe(*frame)
+        command = twin.step(simulation.t_s, simulation.odometry_pose, simulation.twist)
+        assert (command.vx, command.vy, command.wz) == lockstep.cycle()[6:9]
+    assert len(twin.movers) == 1
+    with pytest.raises(InputError, match="peers"):
+        twin.set_peers("a", [("b", math.nan, 0, 0, 0.4)])
+
+
+@pytest.mark.parametrize("shared", ["link", "site", "nothing"])
+def test_p11_of_two_robots_in_an_aisle_one_gives_way(shared):
+    robot = make_robot("large", forward=1.0)  # Two of them need 1.0 m with no margin between.
+    aisle = [box((-2, 2), (0.5, 2.5)), box((-2, 2), (-2.5, -0.5))]
+    walls = [*room((-6.5, 6.5), (-2.5, 2.5)), *aisle]
+    pair = [
+        start_lockstep(robot, World(walls), start, seed=seed)
+        for seed, start in enumerate([(-3.5, 0, 0), (3.5, 0, math.pi)])
+    ]
+    for lockstep, goal_m in zip(pair, (5.5, -5.5), strict=True):
+        lockstep.navigator.set_goal(goal_m, 0)
+        lockstep.navigator.set_site_pose((0, 0, 0) if shared == "site" else None)
+    company = Company(pair, linked=shared == "link")
+    while pair[0].simulation.t_s < 90:
+        first, second = company.cycle()
+        if first.x > second.x + 1:
+            break
+    assert first.x > second.x + 1
+    assert not any(lockstep.simulation.mishap for lockstep in pair)
+    gave_way = [any("giving way" in sample.reason for sample in robot.trace) for robot in pair]
+    assert sum(gave_way) == 1
+    assert gave_way[1] or shared == "nothing"
+
+
+@pytest.mark.parametrize("polite_share", [0.0, 1.0])
+def test_simulated_people_keep_out_of_walls_and_only_the_heedless_bump(polite_share):
+    free = np.zeros((120, 40), bool)
+    free[2:-2, 2:-2], free[58:62, :12], free[58:62, 28:] = True, False, False
+    plan, robot = FloorPlan(free, 0.1, (0.0, 0.0, 0.0)), load_robot("jackal")
+    simulation = Simulation(robot, plan.world().own_copy(), (6, 2.4, math.pi / 2))
+    crowd = Crowd(plan, robot, simulation, [(1, 2), (11, 2)], 4, polite_share=polite_share)
+    for _ in range(600):
+        simulation.t_s += 0.05
+        crowd.advance()
+        assert all(free[tuple((person.at_m / 0.1).astype(int))] for person in crowd.people)
+    assert sum(person.walked_m for person in crowd.people) > 40
+    assert bool(crowd.contacts) == (polite_share == 0)
+    assert not any(contact.moving for contact in crowd.contacts)
