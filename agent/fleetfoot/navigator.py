@@ -84,7 +84,7 @@ class Navigator:
             self.pilot.aim_at(goal)
 
     def move_goal(self, x: float, y: float, yaw: float | None = None) -> None:
-        """Shift the goal a little, as a correction to the site frame does, without starting over."""
+        """Shift the goal a little, as a site correction does, without starting over."""
         x_m, y_m = checked_position("x", x), checked_position("y", y)
         self.pilot.move_goal(x_m, y_m, None if yaw is None else checked_number("yaw", yaw))
 

@@ -51,7 +51,7 @@ def cell_of(lens: Records, columns: int, rows: int, x: float, y: float, z: float
 
 @kernel
 def project(points: Floats, stride: int, lens: Records, image: Floats, owners: Ints) -> Ints:
-    """Fill `image` with ranges, and `owners` with the point that gave each. Returns their counts."""
+    """Fill `image` with ranges, and `owners` with their points. Returns each cell's count."""
     columns, rows = len(image) - 2 * PAD, image.shape[1] - 2
     count = len(points) // stride
     xs, ys, zs = np.empty((3, count), np.float32)
@@ -114,7 +114,7 @@ def _neighbours(
 def _floats(
     images: Floats, cell: int, lens: Records, last: Floats, x: float, y: float, z: float
 ) -> bool:
-    """Whether a return with no like neighbour hangs in the air, where the last frame saw nothing."""
+    """Whether a return unlike its neighbours hangs in the air, where nothing was a frame ago."""
     now, earlier, height = images[0].reshape(-1), images[1].reshape(-1), images.shape[2]
     slack_m = _slack_m(lens, now[u32(cell)])
     columns, rows = (PAD, 0) if lens.scan else (1, 1)

@@ -1,5 +1,6 @@
 """The `fleetfoot` command. Each subcommand is imported only when it is run."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -39,6 +40,8 @@ COMMANDS = {
 
 
 def main(args: list[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         code = _dispatch(sys.argv[1:] if args is None else args)
         sys.stdout.flush()

@@ -53,8 +53,12 @@ class Job:
     """Where to draw the trial."""
 
     @property
+    def group(self) -> str:
+        return f"{self.entrant.planner}/{self.method}"
+
+    @property
     def name(self) -> str:
-        return f"{self.entrant.planner}/{self.method}/{'clean-' * self.clean}{self.number}"
+        return f"{self.group}/{'clean-' * self.clean}{self.number}"
 
 
 @dataclass(frozen=True)
