@@ -212,6 +212,7 @@ class Navigator:
         planar = (float(pose[0, 3]), float(pose[1, 3]), yaw_of(pose))
         busy = terrain.judge(now_s, pose, live)
         envelope.zones = terrain.fences.bind(planar, terrain)
+        envelope.corners = terrain.tracker.speed_limit
 
         slope = math.hypot(*terrain.footing.tilt)
         envelope.learn(now_s, twist, history.rows, slope)

@@ -85,6 +85,18 @@ def test_nothing_fixed_is_taken_to_move(name, air):
     assert not seen
 
 
+@pytest.mark.parametrize("people_about", [False, True])
+def test_it_slows_for_a_doorway_only_once_people_are_about(people_about):
+    walls = [box((2, 5), (0.7, 0.8)), box((6, 9), (0.7, 0.8)), box((2, 9), (-0.8, -0.7))]
+    passer_by = [walker((1.6, 0), 1.5, (0, 1.4))] * people_about
+    lockstep = start_lockstep(make_robot(), World([*walls, *passer_by]))
+    lockstep.wait(3.5)
+    episode = lockstep.drive((8, 0), hook=lambda robot: robot.trace[-1].x > 4.5)
+    last = episode.trace[-1]
+    assert last.speed_mps < 0.6 if people_about else last.speed_mps > 1.2
+    assert ("people are about" in last.reason) == people_about
+
+
 def test_a_snapshot_carries_the_tracks():
     lockstep = start_lockstep(make_robot(), World([walker((2.5, 0), 2.5, (0, 1.4))]))
     lockstep.navigator.set_peers("a", [("b", 9, 9, 0, 0.4)])

@@ -63,6 +63,8 @@ class Envelope:
         self.speed_limit_mps: float | None = None
         self.yaw_limit_rps = math.inf
         self.zones: Bounds = UNBOUNDED
+        self.corners = (math.inf, "")
+        """The speed allowed where someone may step out, and its reason."""
         self.be_cautious(None, None)
         (back_m, right_m), (front_m, left_m) = np.reshape(
             shapely.Polygon(robot.shape.footprint_m).bounds, (2, 2)
@@ -146,6 +148,6 @@ class Envelope:
             limits.append((slower_mps, f"{self.weak_brakes}: limit"))
         if doubt:
             limits.append((min(limits)[0] / 2, f"{doubt}: limit"))
-        limits.append((self.zones.speed_mps, f"{self.zones.reason}:"))
+        limits += [(self.zones.speed_mps, f"{self.zones.reason}:"), self.corners]
         speed_mps, reason = min(limits)
         return speed_mps, f"{reason} {speed_mps:.2f} m/s"
