@@ -34,13 +34,12 @@ def with_five_circles(robot: Robot) -> Robot:
     return dataclasses.replace(robot, shape=dataclasses.replace(robot.shape, circles_m=CIRCLES_M))
 
 
-def trips(robot: Robot, count: int) -> Iterator[Lockstep]:
+def trips(robot: Robot, count: int, planner: str = "mppi") -> Iterator[Lockstep]:
     """Each with its goal set, in a generated office or warehouse."""
     for number in range(count):
         site = ("office", "warehouse")[number % 2]
         world, trip = prepare(Job("go2", site, number, REALISTIC, 0, Path(), False))
-        lockstep = start_lockstep(
-            robot, world, trip.start, faults=msgspec.structs.replace(REALISTIC, late_s=0.0)
-        )
+        faults = msgspec.structs.replace(REALISTIC, late_s=0.0)
+        lockstep = start_lockstep(robot, world, trip.start, faults=faults, planner=planner)
         lockstep.navigator.set_goal(*lockstep.simulation.to_odometry((*trip.goal, 0.0))[:2])
         yield lockstep

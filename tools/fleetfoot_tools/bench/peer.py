@@ -24,7 +24,7 @@ def peer_iteration(
     torch.manual_seed(0)
     field, side = torch.from_numpy(clearance_m).flatten(), len(clearance_m)
     along_m = torch.tensor(CIRCLES_M[:, 0], dtype=torch.float32)
-    centre_m = side * cell_m / 2
+    centre_m, radius_m = side * cell_m / 2, float(CIRCLES_M[0, 2])
     goal_m = torch.tensor([centre_m + 4.0, centre_m])
 
     def dynamics(state: Any, twist: Any) -> Any:
@@ -38,7 +38,7 @@ def peer_iteration(
         x_m = state[:, :1] + torch.cos(state[:, 2:3]) * along_m
         y_m = state[:, 1:2] + torch.sin(state[:, 2:3]) * along_m
         ix, iy = ((at_m / cell_m).long().clamp_(0, side - 1) for at_m in (x_m, y_m))
-        barrier = torch.exp((CIRCLES_M[0, 2] - field[ix * side + iy]) / 0.1).sum(1)
+        barrier = torch.exp((radius_m - field[ix * side + iy]) / 0.1).sum(1)
         return barrier + (state[:, :2] - goal_m).norm(dim=1) + state[:, 6]
 
     controller = MPPI(

@@ -3,11 +3,8 @@
 from pathlib import Path
 
 from fleetfoot.errors import InputError
-from fleetfoot.runtime.deployment import load_deployment
 from fleetfoot.runtime.findings import Finding
-from fleetfoot.runtime.startup import checked_parts
 from fleetfoot_tools.cli.common import parse, report
-from fleetfoot_tools.doctor.examination import examine
 from fleetfoot_tools.operate.display import printable
 
 
@@ -21,6 +18,10 @@ def doctor(config: Path, /, seconds: float = 3.0, json: bool = False) -> int:
     """
     if not 1 <= seconds <= 600:
         raise InputError(f"--seconds is {seconds}; it must be from 1 to 600")
+    from fleetfoot.runtime.deployment import load_deployment
+    from fleetfoot.runtime.startup import checked_parts
+    from fleetfoot_tools.doctor.examination import examine
+
     deployment = load_deployment(config)
     robot, _, base, sensors = checked_parts(deployment, str(config))
     drivers = [kind(options) for kind, options in (base, *sensors)]

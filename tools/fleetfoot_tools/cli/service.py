@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from fleetfoot.errors import InputError
-from fleetfoot.runtime.startup import checked_parts
 from fleetfoot_tools.cli.common import dispatch
 from fleetfoot_tools.operate import units
 
@@ -29,6 +28,8 @@ def install(config: Path, /, root: Path = Path("/")) -> int:
         config: The deployment file. It is used where it lies.
         root: Write under this folder instead, to build an image or to look first.
     """
+    from fleetfoot.runtime.startup import checked_parts
+
     installation = units.load_as_service(config)
     config, texts = installation.config, units.render(installation)
     checked_parts(installation.deployment, str(config))

@@ -2,13 +2,23 @@
 
 from pathlib import Path
 
-from fleetfoot_tools.bench.table import commands, drivers, files, live, planning, registry
+from fleetfoot_tools.bench.table import (
+    commands,
+    console,
+    drivers,
+    files,
+    live,
+    models,
+    planning,
+    registry,
+    site,
+)
 from fleetfoot_tools.bench.table.budgets import Row
 from fleetfoot_tools.cli.common import progress
 
 PARTS = {
     part.__name__.rpartition(".")[2]: part.rows
-    for part in (planning, files, drivers, commands, live, registry)
+    for part in (planning, models, site, files, drivers, commands, live, registry, console)
 }
 
 

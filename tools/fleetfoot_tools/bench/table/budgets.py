@@ -25,6 +25,8 @@ CYCLE_SHARE = 1 / 3
 """Of one pytorch-mppi iteration, for the p95 of a cycle with up to 20,000 points."""
 LARGE_CYCLE_SHARE = 5 * CYCLE_SHARE
 ITERATION_SHARE = 1 / 40
+MATCHING_CORES = 0.05
+TABLE_UPDATE_MS = 50.0
 
 Work = Callable[[], object]
 _ECHO = """\

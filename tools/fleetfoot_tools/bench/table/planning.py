@@ -6,12 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
+from fleetfoot.navigator import PLANNERS, Navigator
 from fleetfoot.robot.loading import load_robot
+from fleetfoot.site.map import SiteMap
 from fleetfoot_tools.bench.cycle import cycle_times_ms
 from fleetfoot_tools.bench.drives import trips, with_five_circles, with_lidar
 from fleetfoot_tools.bench.peer import SAMPLES, peer_iteration
 from fleetfoot_tools.bench.table import budgets
 from fleetfoot_tools.bench.table.budgets import Row, against_copy, against_real_time
+from fleetfoot_tools.bench.table.files import scattered_zones
 from fleetfoot_tools.bench.timing import timed_ms, typical_ms
 from fleetfoot_tools.sim.episode import Lockstep
 
@@ -63,3 +66,18 @@ def _cycles(peer: Callable[[], object]) -> Iterator[Row]:
     for points in (2_000, 20_000):
         yield row(f"{points:,} points", *trips(with_lidar(points), 1))
     yield row("200,000 points", next(trips(with_lidar(200_000), 1)), budgets.LARGE_CYCLE_SHARE)
+    for count in (3, 200):
+        (lockstep,) = trips(with_lidar(20_000), 1)
+        _put_on_site(lockstep.navigator, count)
+        yield row(f"{count} zones, a site map, 8 peers", lockstep)
+    for planner in PLANNERS[1:]:
+        yield row(f"planner {planner}, g1", *trips(load_robot("g1"), 1, planner))
+
+
+def _put_on_site(navigator: Navigator, zones: int) -> None:
+    """The robot starts in a speed zone, with keep-out zones and the peers 6 m away."""
+    free = np.ones((1500, 1500), np.bool_)
+    navigator.set_zones(scattered_zones(zones))
+    navigator.set_site_map(SiteMap(free, ~free, 0.1, (430.0, 430.0, 0.0)))
+    navigator.set_site_pose((-506.0, -500.0, 0.0))
+    navigator.set_peers("a", [(f"b{i}", 6 * np.cos(i), 6 * np.sin(i), 0.0, 0.4) for i in range(8)])
