@@ -13,13 +13,12 @@ from msgspec.structs import replace
 
 from fleet.common import Running, preset, table, wait_for
 from fleetfoot.errors import DescriptorError, InputError
-from fleetfoot.fleet.access import resolved
 from fleetfoot.fleet.backup import back_up, restore
 from fleetfoot.fleet.catalogue import pack, resolver, unpack
 from fleetfoot.fleet.database import Database
 from fleetfoot.fleet.kept import FILE_NAME, Keeper
 from fleetfoot.fleet.link import FleetLink
-from fleetfoot.link.channel import UnreachableError
+from fleetfoot.link.channel import UnreachableError, resolved
 from fleetfoot.link.keys import Credentials, new_keypair
 from fleetfoot.robot.loading import build_robot, preset_names
 from fleetfoot_tools.sim.bodies import random_descriptor

@@ -9,7 +9,8 @@ import zmq
 
 from fleetfoot.client import Target, known_robots
 from fleetfoot.errors import InputError
-from fleetfoot.fleet.access import FleetKey, local_socket, resolved
+from fleetfoot.fleet.access import FleetKey, local_socket
+from fleetfoot.link.channel import resolved
 from fleetfoot.link.keys import Credentials, read_key_file
 from fleetfoot.link.places import credentials_dir, local_sockets
 from fleetfoot_tools.cli.common import parse, report

@@ -16,11 +16,11 @@ import zmq
 from fleetfoot.client import RefusedError, Target
 from fleetfoot.client.session import Session, status_in
 from fleetfoot.errors import InputError
-from fleetfoot.fleet.access import resolved
 from fleetfoot.fleet.client import Registry
 from fleetfoot.fleet.health import health_of
 from fleetfoot.fleet.messages import Health, Record
 from fleetfoot.link import messages as m
+from fleetfoot.link.channel import resolved
 from fleetfoot.link.keys import Credentials
 
 POLL_S = 0.5
