@@ -15,6 +15,7 @@ RIG = "rig"
 """The key in a model's extras. A model without it serves any rig."""
 _APART_M, _APART_DEG, _SHARE = 0.05, 3.0, 0.1
 """A mount may be measured again, or differ this much across a fleet, and be the same rig."""
+_VIEW = "{:.0f} to {:.0f} by {:.0f} to {:.0f} degrees"
 
 
 class Fitting(msgspec.Struct, frozen=True):
@@ -60,7 +61,8 @@ def difference(then: Sequence[Fitting], now: Sequence[Fitting]) -> str:
         if turned_deg > _APART_DEG:
             return f"{was.name} has turned by {turned_deg:.0f} degrees"
         if not np.allclose(was.view_deg, sensor.view_deg, rtol=0, atol=_APART_DEG):
-            return f"{was.name} has another field of view"
+            views = (_VIEW.format(*each.view_deg) for each in (sensor, was))
+            return f"{was.name} has another field of view: {', not '.join(views)}"
         if not math.isclose(was.beams, sensor.beams, rel_tol=_SHARE):
             return f"{was.name} has {sensor.beams} beams, not {was.beams}"
         if not math.isclose(was.rate_hz, sensor.rate_hz, rel_tol=_SHARE):

@@ -7,6 +7,7 @@ from fleetfoot import Navigator, Settings, load_robot
 from fleetfoot.robot.loading import robot_from_dict
 from fleetfoot.runtime import journal_records as jr
 from fleetfoot.runtime import records
+from fleetfoot.runtime.answers import Threaded
 from fleetfoot.runtime.journal import Journal, apply, describe
 from fleetfoot.runtime.recorder.translate import Item
 from fleetfoot_tools.sim.faults import REALISTIC
@@ -25,8 +26,8 @@ def planar_robot():
 class Driver(Agent):
     """Stands in for the made-up agent. Put changes for the next cycle in `changes`."""
 
-    def __init__(self, robot, world):
-        settings = Settings()
+    def __init__(self, robot, world, settings=None):
+        settings = settings or Settings()
         self.start_s = self.number = self.event_count = 0
         self.entries, self.commands, self.events, self.changes = [], [], [], []
         self.simulation = Simulation(robot, world, faults=REALISTIC)
@@ -53,6 +54,8 @@ class Driver(Agent):
         )
         self.changes = []
         self.command = command = apply(self.navigator, cycle)
+        if isinstance(source := self.navigator.models.source, Threaded):
+            cycle = msgspec.structs.replace(cycle, answers=source.told())
         self._journal.record(cycle, command)
         twist = (command.vx, command.vy, command.wz)
         simulation.command(twist)
