@@ -1,5 +1,7 @@
 """The CUDA kernels: a thread draws and rolls out one sample, and the device shortlists them."""
 
+from typing import Any
+
 import numpy as np
 from numba import cuda
 
@@ -62,7 +64,7 @@ _LAST = np.iinfo(np.int32).max
 
 
 @exact_inline
-def ordered(bits: int) -> int:
+def ordered(bits: Any) -> Any:
     """Turns a float's bits into an integer that sorts as the float does, and back again."""
     return bits ^ ((bits >> 31) & _LAST)
 

@@ -57,7 +57,8 @@ class Devices:
         return self._cpu(scene, batch)
 
     def _choose(self, scene: Scene, batch: Batch) -> None:
-        groups, spreads = (np.resize(row, self._blocks) for row in (batch.groups, batch.spreads))
+        groups = np.resize(batch.groups, self._blocks)
+        spreads = np.resize(batch.spreads, self._blocks)
         full, automatic = Batch(batch.bases, groups, spreads, batch.serial), self._device == "auto"
         cpu_s = _seconds(self._cpu, scene, full)
         if automatic and cpu_s < _WORTH_TRYING_S:
@@ -97,7 +98,8 @@ def _open_gpu() -> Search:
         raise ImportError("it needs pip install '.[cuda13]', or '.[cuda12]', in the checkout")
     from fleetfoot.planning.gpu import Gpu
 
-    return Gpu().search
+    search: Search = Gpu().search
+    return search
 
 
 def _seconds(search: Search, scene: Scene, batch: Batch) -> float:

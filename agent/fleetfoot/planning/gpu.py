@@ -56,8 +56,8 @@ class Gpu:
     def _upload(self, scene: Scene, batch: Batch) -> None:
         """A cycle's rounds share one scene, which is sent once."""
         if scene is not self._uploaded:
-            for there, part in zip(self._parts_there, scene, strict=True):
-                host_to_device(there, _bytes_of(part), part.nbytes, self.stream)
+            for there, part in zip(self._parts_there, map(_bytes_of, scene), strict=True):
+                host_to_device(there, part, part.nbytes, self.stream)
             self._uploaded = scene
         staged, (groups, steps, _) = self._batch[0], batch.bases.shape
         staged["serial"], staged["bases"][:groups, :steps] = batch.serial, batch.bases

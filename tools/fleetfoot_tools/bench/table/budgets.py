@@ -75,7 +75,8 @@ def synced_write(content: bytes) -> None:
 def far_end() -> Iterator[Callable[[str, Work, int], Row]]:
     """Gives rows whose floor is fetching so many bytes from another process over a socket."""
     ours, theirs = socket.socketpair()
-    with theirs, subprocess.Popen([sys.executable, "-c", _ECHO], stdin=theirs, stdout=theirs), ours:
+    command, end = [sys.executable, "-c", _ECHO], theirs.fileno()
+    with theirs, subprocess.Popen(command, stdin=end, stdout=end), ours:
 
         def against_round_trip(name: str, work: Work, size: int) -> Row:
             def fetch() -> None:

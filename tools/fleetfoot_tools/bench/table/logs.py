@@ -36,7 +36,7 @@ def rows(folder: Path, data: Path | None) -> Iterator[Row]:
     yield against_peer("log info", partial(summarise, folder), partial(_mcap_reads, files), "mcap")
     for name, some in (("one second", entries[:21]), ("a whole run", entries)):
         steps = (entry for entry in some if isinstance(entry, Step))
-        sensed = [frame.data.data for step in steps for frame in step.cycle.frames]
+        sensed = [bytes(frame.data.data) for step in steps for frame in step.cycle.frames]
         work, peer = partial(_record, some), partial(_mcap_writes, sensed)
         yield against_peer(f"record, {name}", work, peer, "mcap, for the frames alone")
     replay_run(entries[:2], WhatIf())  # Loads the kernels.

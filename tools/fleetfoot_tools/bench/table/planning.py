@@ -64,14 +64,14 @@ def _cycles(peer: Callable[[], object]) -> Iterator[Row]:
         return Row(f"cycle p95, {name}", p95_ms, share * typical_ms(peer), basis)
 
     for points in (2_000, 20_000):
-        yield row(f"{points:,} points", *trips(with_lidar(points), 1))
+        yield row(f"{points:,} points", next(trips(with_lidar(points), 1)))
     yield row("200,000 points", next(trips(with_lidar(200_000), 1)), budgets.LARGE_CYCLE_SHARE)
     for count in (3, 200):
         (lockstep,) = trips(with_lidar(20_000), 1)
         _put_on_site(lockstep.navigator, count)
         yield row(f"{count} zones, a site map, 8 peers", lockstep)
     for planner in PLANNERS[1:]:
-        yield row(f"planner {planner}, g1", *trips(load_robot("g1"), 1, planner))
+        yield row(f"planner {planner}, g1", next(trips(load_robot("g1"), 1, planner)))
 
 
 def _put_on_site(navigator: Navigator, zones: int) -> None:
