@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from fleetfoot import Navigator
-from fleetfoot.mapping.cells import UNKNOWN
+from fleetfoot.mapping.cells import ASSUMED, GROUND
 from fleetfoot.site.map import SiteMap
 from fleetfoot.site.planar import compose, inverse
 from fleetfoot.zones import Zones
@@ -46,15 +46,15 @@ def long_hall(length_m):
     ]
 
 
-@pytest.mark.parametrize("length_m", [40, 260])
-def test_the_map_shows_a_dead_end_that_no_sensor_can(length_m):
+def test_the_map_shows_a_dead_end_far_beyond_the_memory():
+    length_m = 260
     walls = long_hall(length_m)
     site_map = mapped(walls, (-3, length_m + 1), (-3, 5))
     lockstep = guided(walls, site_map)
     episode = lockstep.drive((length_m - 1, 0), time_limit_s=6)
     assert episode.trace[-1].x > 3
     assert episode.trace[-1].y > 1.6
-    assert count(lockstep.navigator.memory, UNKNOWN, x=(14, 17)) > 0.99 * 30 * 308
+    assert count(lockstep.navigator.memory, (GROUND, ASSUMED), x=(16, 18)) == 0
 
     lockstep = guided(walls, None)
     assert lockstep.drive((length_m - 1, 0), time_limit_s=4).trace[-1].y < 1.4

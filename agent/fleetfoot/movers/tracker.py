@@ -46,7 +46,7 @@ _WARY_S = 300.0
 """For so long after something was seen to move, more may come round any corner."""
 _NEWCOMERS_M = 3.5
 _ARM_M = 0.1
-_PAUSE_S, _CLOSE_PAUSE_S = 1.0, 5.0
+_PAUSE_S, _CLOSE_PAUSE_S = 1.0, 7.0
 """Someone who has stopped for less than this still counts as moving."""
 _DEPTH_M = 0.08
 """A body's centre lies about this far behind the returns from its near side."""
@@ -57,7 +57,7 @@ _SECTORS_RAD = np.arctan2(1 - abs(_QUARTERS - 2), abs((_QUARTERS + 3) % 4 - 2) -
 
 class Tracker:
     SAVED: tuple[str, ...] = ("cells", "history", "owners", "eyes", "views", "tracks", "trails")
-    SAVED += ("began_s", "own_id", "peers", "met_s", "blind_m")
+    SAVED += ("began_s", "own_id", "peers", "met_s", "blind_m", "body_m")
 
     def __init__(self, robot: Robot) -> None:
         self._robot = robot
@@ -87,7 +87,7 @@ class Tracker:
         self.owners = np.zeros((CELLS, CELLS), np.uint8)
         self.eyes, self.views = np.zeros((VIEWS, 2)), np.zeros((VIEWS, SECTORS), np.float32)
         self.tracks, self.trails = np.zeros(TRACKS, TRACK), np.zeros((TRACKS, SAMPLES, 3))
-        self.began_s = now_s
+        self.began_s, self.body_m = now_s, np.zeros(2)
 
     def sight(self, t_s: float, beams: Records, view: Records, terrain: TerrainMap) -> None:
         if abs(t_s - self.began_s) > _STALE_S:
@@ -100,6 +100,7 @@ class Tracker:
         if not _TICK_S <= now_s - self.began_s < 2 * _STALE_S:
             return
         x_m, y_m, _, cos, sin, _, _ = terrain.stance.tolist()
+        self.body_m = np.add(terrain.origin_m, (x_m, y_m))
         eye_m = complex(x_m, y_m) + complex(cos, sin) * self._eye_m
         self.eyes[1:], self.views[1:] = self.eyes[:-1], self.views[:-1]
         self.eyes[0] = terrain.origin_m + (eye_m.real, eye_m.imag)  # noqa: RUF005
@@ -108,8 +109,8 @@ class Tracker:
         corner, history, states = terrain.corner, self.history, self._states
         wary = self._wary(now_s)
         intruders = sightings.sift(
-            self.cells, terrain.obstacles, corner, self.eyes, self.views, history, self.owners, states,
-            _NEWCOMERS_M * wary,
+            self.cells, terrain.obstacles, corner, self.eyes, self.views, history, self.owners,
+            states, _NEWCOMERS_M * wary,
         )  # fmt: skip
         found_m = math.inf
         if wary:
@@ -131,7 +132,8 @@ class Tracker:
         if math.isinf(self.blind_m):
             return math.inf, ""
         reason = f"people are about, and the view ends {self.blind_m:.1f} m away:"
-        return corner_speed_mps(self._robot, self.blind_m), reason
+        nose_m = float(self._robot.shape.footprint_m[:, 0].max()) - self._eye_m.real
+        return corner_speed_mps(self._robot, self.blind_m - nose_m), reason
 
     def bodies(self, now_s: float, resting: bool = True) -> Doubles:
         """Rows of x, y, vx, vy and radius in the odometry frame, nearest first.
@@ -147,7 +149,8 @@ class Tracker:
             away_m, unseen_s = complex(x_m, y_m) - eye_m, now_s - seen_s
             at_m = eye_m + away_m * (1 + _DEPTH_M / max(abs(away_m), _DEPTH_M))
             # Rigs see little at arm's length, and someone who is there may be about to move again.
-            close = abs(away_m) < self._robot.shape.radius_m + radius_m + _ARM_M
+            range_m = math.dist((x_m, y_m), self.body_m)
+            close = range_m < self._robot.shape.radius_m + radius_m + _ARM_M
             if abs(unseen_s) > (REMEMBERED_S if close else COASTS_S):
                 continue
             if not resting and now_s - moved_s > (_CLOSE_PAUSE_S if close else _PAUSE_S):
@@ -156,7 +159,7 @@ class Tracker:
                 velocity = 0j
             at_m += velocity * unseen_s
             row = (at_m.real, at_m.imag, velocity.real, velocity.imag, radius_m)
-            rows.append((abs(away_m), row))
+            rows.append((range_m, row))
         return np.array([row for _, row in sorted(rows)]).reshape(-1, 5)
 
     def movers(self, now_s: float, origin_m: Doubles) -> Doubles:
