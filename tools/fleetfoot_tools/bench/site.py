@@ -18,11 +18,11 @@ from fleetfoot_tools.sim.simulation import Frame, Simulation
 
 def measure() -> dict[str, object]:
     """Each figure is the worst among the presets."""
-    presets = [_measure(name) for name in preset_names()]
+    presets = [measure_preset(name) for name in preset_names()]
     return {key: max(figures[key] for figures in presets) for key in presets[0]}
 
 
-def _measure(name: str) -> dict[str, float]:
+def measure_preset(name: str) -> dict[str, float]:
     robot, world = load_robot(name), levelled(office(0))
     floor = Floor(plan_of(world, robot.descriptor, SIZE_M))
     chosen = choose_round(floor, robot.descriptor, np.random.default_rng(0))
