@@ -1,9 +1,11 @@
 """Saving and restoring the Navigator's state exactly, as plain data.
 
 A stateful class lists its changing attributes in `SAVED`. If it has a method `restored`, that runs
-afterwards to rebuild what follows from them.
+afterwards to rebuild what follows from them. Those in `OF_THE_RIG` are passed over if they were saved
+for other sensors.
 """
 
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -70,6 +72,12 @@ def _gather(value: Any) -> Any:
 def _scatter(owner: Any, saved: Any, changes: list[tuple[Any, str, Any]]) -> None:
     for name in owner.SAVED:
         current, value = getattr(owner, name), saved[name]
+        if name in getattr(owner, "OF_THE_RIG", ()):
+            with suppress(ValueError):
+                own: list[tuple[Any, str, Any]] = []
+                _scatter(current, value, own)
+                changes += own
+            continue
         if hasattr(current, "SAVED"):
             _scatter(current, value, changes)
             continue

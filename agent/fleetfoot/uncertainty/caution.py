@@ -44,6 +44,7 @@ class Forecast:
 
 class Caution:
     SAVED = ("senses", "hindsight", "held_m", "beyond")
+    OF_THE_RIG = ("senses",)
 
     def __init__(self, robot: Robot, models: Models, always: bool) -> None:
         """Unless `always`, the predictor rests in clear air, where its doubt would not count."""

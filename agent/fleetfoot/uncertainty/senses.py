@@ -147,7 +147,7 @@ def _brightness(mount: Mount, colour: ArrayLike | None) -> float | None:
     """A colour image's mean, from zero to one. Whole numbers run to 255."""
     if colour is None or mount.kind != "depth":
         return None
-    image = np.asarray(colour)
+    image = np.atleast_3d(colour)
     if image.ndim != 3 or image.dtype.kind not in "fiu" or image.size == 0:
         raise InputError(f"Sensor {mount.name!r}: colour must be (rows, columns, 3) numbers.")
     few = image[:: len(image) // 24 + 1, :: image.shape[1] // 24 + 1, :3]
