@@ -19,6 +19,7 @@ from fleetfoot.mapping import frames
 from fleetfoot.mapping.cells import GridView, MapView
 from fleetfoot.mapping.terrain_map import TerrainMap
 from fleetfoot.movers.tracker import Peer
+from fleetfoot.own_weights import check_weights
 from fleetfoot.planning.checking import StoppingCheck, Verdict, explain
 from fleetfoot.planning.diffusion.glances import cameras_of
 from fleetfoot.planning.diffusion.pilot import DiffusionPilot
@@ -282,6 +283,7 @@ class Navigator:
         snapshot.load(self, blob)
 
     def _bind(self, robot: Robot) -> None:
+        check_weights(self.settings.weights, robot)
         self.robot = robot
         self._sensors = {mount.name: i for i, mount in enumerate(robot.mounts)}
         self.envelope = Envelope(robot, self.settings.margin_m)

@@ -13,6 +13,7 @@ from fleetfoot.fleet.link import FleetLink
 from fleetfoot.fleet.messages import MAX_TEXT_CHARS
 from fleetfoot.link.keys import read_key_file
 from fleetfoot.link.status import DescriptorStatus, Status
+from fleetfoot.own_weights import check_weights
 from fleetfoot.robot.derived import Robot
 from fleetfoot.runtime.control import Control
 from fleetfoot.runtime.deployment import Deployment
@@ -24,6 +25,7 @@ def check_drivable(deployment: Deployment, robot: Robot) -> None:
     if deployment.max_speed <= robot.motion.dead_speed_mps:
         allowed = f"must be above {robot.motion.dead_speed_mps}, the robot's dead zone"
         raise InputError(problem("max_speed", deployment.max_speed, allowed))
+    check_weights(deployment.settings.weights, robot)
 
 
 def open_link(deployment: Deployment, seed: Robot) -> FleetLink | None:

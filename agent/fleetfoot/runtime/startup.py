@@ -6,7 +6,6 @@ import msgspec
 
 from fleetfoot.errors import InputError
 from fleetfoot.fleet.link import FleetLink
-from fleetfoot.own_weights import check_weights
 from fleetfoot.robot.derived import Robot
 from fleetfoot.robot.loading import load_robot
 from fleetfoot.runtime.binding import check_drivable, open_link
@@ -30,7 +29,6 @@ def checked_parts(deployment: Deployment, source: str) -> Parts:
     known = {mount.name for mount in robot.mounts}
     try:
         check_drivable(deployment, robot)
-        check_weights(deployment.settings.weights, robot)
         for kind, options in (base, *sensors):
             for sensor, kinds in kind.sensors(options):
                 # One that only the local descriptor has may be on its way from the registry.
