@@ -338,7 +338,7 @@ class Navigator:
         caution, pilot = self.caution, self.pilot
         caution.foresee(now_s, elapsed_s, pose, live, allowance.speed_mps, self.terrain)
         allowance = allowance.widened_to(caution.base_margin_m(self.settings.margin_m))
-        if pilot.FORESEES and caution.forecast is not None and pilot.goal and pilot.under_way:
+        if pilot.modulates(now_s) and caution.forecast is not None:
             return allowance, 0.0
         caution.follow(caution.excess_along_m(pilot.intended), elapsed_s)
         if caution.held_m == 0:

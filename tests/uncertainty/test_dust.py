@@ -19,7 +19,7 @@ HALL = room((-2, 9), (-2.5, 2.5))
 
 def returns_from_wall(air, albedo=0.5):
     """The shares of a narrow fan of beams that come back from a wall 5 m off, and from the air."""
-    fan = {"horizontal_fov_deg": (-3, 3), "vertical_fov_deg": (0, 3), "resolution": (200, 100)}
+    fan = {"horizontal_fov_deg": (-8, 8), "vertical_fov_deg": (0, 8), "resolution": (200, 100)}
     wall = box((5, 6), (-3, 3))._replace(albedo=albedo)
     optics = {"lidar": Optics(intensity=True)}
     simulation = Simulation(make_robot(sensor=fan), World([wall]), optics=optics)

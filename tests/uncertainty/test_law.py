@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fleetfoot import InputError
-from fleetfoot.planning.rays import ranked
+from fleetfoot.planning.rays import Way, ranked
 from fleetfoot.uncertainty.calibration import calibrate, conformal_quantile
 from fleetfoot.uncertainty.caution import Forecast
 from fleetfoot.uncertainty.modulation import Law, braking_speed_mps
@@ -26,8 +26,8 @@ seeds = st.integers(0, 2**32)
 def choice(law, rng_seed, ranges_m, half_widths_m):
     rng = np.random.default_rng(rng_seed)
     forecast = Forecast(QUERIES, ranges_m, half_widths_m, half_widths_m)
-    goals, last = rng.normal(size=(TIMES, 3)), rng.normal(size=3)
-    return ranked(law, forecast, goals, last, math.inf, np.full(CANDIDATES, np.inf))
+    way = Way(rng.random(SHAPE), rng.random(SHAPE), np.full(CANDIDATES, np.inf), math.inf, False)
+    return ranked(law, forecast, way, rng.normal(size=3))
 
 
 def some_ranges(rng):
@@ -40,8 +40,8 @@ def test_below_the_threshold_the_choice_is_exactly_the_nominal_one(seed):
     rng = np.random.default_rng(seed)
     ranges_m, half_widths_m = some_ranges(rng), rng.uniform(0, 1, SHAPE) * THRESHOLD_M
     ours, nominal = (choice(law, seed, ranges_m, half_widths_m) for law in (LAW, NOMINAL))
-    for mine, theirs in zip(ours[:3], nominal[:3], strict=True):
-        assert np.array_equal(mine, theirs)
+    for name in ("order", "excess_m", "spare_m"):
+        assert np.array_equal(getattr(ours, name), getattr(nominal, name))
 
 
 @seeded
@@ -59,11 +59,11 @@ def test_a_feasible_candidate_is_clear_wherever_its_envelope_holds(seed):
     rng = np.random.default_rng(seed)
     half_widths_m = rng.uniform(0, 1, SHAPE) * rng.uniform(0, 0.6, (CANDIDATES, 1))
     ranges_m = QUERIES.body_m[:, None] + rng.uniform(0.1, 0.8, (CANDIDATES, 1)) + 0 * TIMES_S
-    feasible = choice(LAW, seed, ranges_m, half_widths_m)[2] >= 0
+    feasible = choice(LAW, seed, ranges_m, half_widths_m).spare_m >= 0
     clear = (ranges_m - half_widths_m - QUERIES.body_m[:, None]).min(axis=1) >= 0
     assert clear[feasible].all()
     assert feasible.any()
-    assert not clear[choice(NOMINAL, seed, ranges_m, half_widths_m)[2] >= 0].all()
+    assert not clear[choice(NOMINAL, seed, ranges_m, half_widths_m).spare_m >= 0].all()
 
 
 @seeded

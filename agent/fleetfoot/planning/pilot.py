@@ -32,8 +32,6 @@ _LEGROOM_AHEAD_M = 0.5
 
 
 class Pilot:
-    FORESEES = False
-    """Whether it chooses by the forecast, and so applies the modulation law itself."""
     SAVED: tuple[str, ...] = (
         "route",
         "mppi",
@@ -95,6 +93,10 @@ class Pilot:
         """The mean twist of the last plan's first second or so."""
         twist: Doubles = self.mppi.sequence[: STEPS // 2].mean(axis=0, dtype=np.float64)
         return twist
+
+    def modulates(self, now_s: float) -> bool:
+        """Whether it will choose by the forecast, and so apply the modulation law itself."""
+        return False
 
     def wait(self, now_s: float) -> None:
         """For a cycle in which the robot stands for a good reason."""

@@ -19,6 +19,7 @@ from fleetfoot.uncertainty.survey import ECHOES
 CLEAR_INDEX = 0.06
 """Below this the air is clear: the first stratum."""
 _SILENT_INDEX = 0.4
+_WARNING_HAZE = 0.1
 _CAMERA_INDEX = 0.7
 """The most that a camera adds while a LiDAR still works, so that it alone cannot hold the robot."""
 _SAMPLED = {"lidar": 7000, "scan": 2400, "depth": 2400}
@@ -66,7 +67,11 @@ class Senses:
     ) -> Frame:
         """Returns what the map should be given. `tilt` is the ground's rise along x and y."""
         sifter, glance = self.sifters[sensor], self.glances[sensor]
-        sifted = sifter.sift(t_s, frame, pose, tilt, _brightness(sifter.mount, colour))
+        warned = any(
+            s.gauge.haze > _WARNING_HAZE and abs(t_s - s.last_s) < 1 and s.gauge.sees_dust
+            for s in self.sifters
+        )
+        sifted = sifter.sift(t_s, frame, pose, tilt, _brightness(sifter.mount, colour), warned)
         self.serial += 1
         glance.rows = glance.rows[:0]
         if self.wanted or sifter.gauge.index > CLEAR_INDEX / 2:

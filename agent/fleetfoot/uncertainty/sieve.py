@@ -10,6 +10,7 @@ import numpy as np
 
 from fleetfoot.arrays import Flags, Floats, Records, f32, u32
 from fleetfoot.jit import inline, kernel
+from fleetfoot.mapping.cells import ROUGH
 from fleetfoot.uncertainty.lens import floor_slack_m, height_of, sector_of, turned_by
 from fleetfoot.uncertainty.survey import RING_M, RINGS, SECTORS
 
@@ -18,7 +19,7 @@ PLACES = 256
 FLOOR, BAND = range(2)
 PLACE_M = (0.1, 0.04)
 """For the floor, and for the body's band. Hits are counted over two places by two."""
-_SIGMAS = 3.8
+_SIGMAS = 4.2
 _NEGLIGIBLE = 0.004
 
 
@@ -39,11 +40,12 @@ def hit_worth(lone: Floats, frames: float, floor_shares: Floats) -> Floats:
                 density[sector, max(ring - 1, 0)], density[sector, min(ring + 1, RINGS - 1)]
             )
             most = max(1.3 * density[sector, ring], 0.8 * beside)
+            most *= 3 if ring < 2 else 1  # Echoes this near are so dense that many seem to agree.
             for layer in range(2):
                 chance = most * frames * (2 * PLACE_M[layer]) ** 2
                 chance *= floor_shares[ring] if layer == FLOOR else 1.0
                 if chance > _NEGLIGIBLE:
-                    worth[layer, sector, ring] = 1 / (chance + _SIGMAS * math.sqrt(chance) + 1.5)
+                    worth[layer, sector, ring] = 1 / (chance + _SIGMAS * math.sqrt(chance) + 1.7)
     return worth
 
 
@@ -84,7 +86,9 @@ def sieve(
             continue
         sector, ring = u32(sector_of(x, y, SECTORS)), u32(flat_m * f32(0.9999 / RING_M))
         height_m, layer = height_of(ground, x, y, z), BAND
-        if not lens.scan and height_m < floor_slack_m(lens, math.sqrt(flat_m**2 + z * z), z):
+        # What is high enough to be an obstacle may not pass on the strength of the floor's hits.
+        slack_m = floor_slack_m(lens, math.sqrt(flat_m**2 + z * z), z)
+        if not lens.scan and height_m < min(slack_m, f32(ROUGH) * lens.step_m + f32(0.01)):
             layer = FLOOR
         if worth[layer, sector, ring] == 1:
             continue

@@ -51,7 +51,7 @@ class Sifter:
         # What share of the echoes in the body's band would fall at the height of the floor.
         seen_m = _RINGS_M * min(mount.elevation_rad[1] - mount.elevation_rad[0], 1.0)
         band_m = np.clip(seen_m, 0.1, self.lens["top_m"])
-        self._floor_shares = np.minimum((0.05 + 0.02 * _RINGS_M) / band_m, 1).astype(np.float32)
+        self._floor_shares = np.minimum((0.1 + 0.02 * _RINGS_M) / band_m, 1).astype(np.float32)
         self.reset()
 
     def reset(self) -> None:
@@ -64,9 +64,15 @@ class Sifter:
         self.hits = np.zeros((2, sieve.PLACES, sieve.PLACES), np.float32)
 
     def sift(
-        self, t_s: float, frame: Frame, pose: Doubles, tilt: Doubles, brightness: float | None
+        self,
+        t_s: float,
+        frame: Frame,
+        pose: Doubles,
+        tilt: Doubles,
+        brightness: float | None,
+        warned: bool,
     ) -> Sifted:
-        """`tilt` is the ground's rise for each metre of x and y."""
+        """`tilt` is the ground's rise for each metre of x and y. `warned`: others see dust."""
         odom_from_sensor, points = pose @ self.mount.body_from_sensor, frame.points_m
         x_m, y_m, z_m = odom_from_sensor[:3, 3] - pose[:3, 3] + self._base_height_m * pose[:3, 2]
         height_m = z_m - tilt[0] * x_m - tilt[1] * y_m
@@ -91,12 +97,14 @@ class Sifter:
         lone *= stride * counts.sum() / max(np.count_nonzero(self.images[0]), 1)
         self.lone += (lone - self.lone) * (1 - math.exp(-elapsed_s / 0.15))
         unheard = self._unheard()
-        self.dusty_s = t_s if self.gauge.sees_dust else self.dusty_s
+        self.dusty_s = t_s if self.gauge.sees_dust or warned else self.dusty_s
         if not 0 <= t_s - self.dusty_s < _LINGERING_S:
             return Sifted(replace(frame, unheard=unheard), None, frames, ground)
 
         self.hits *= math.exp(-elapsed_s / _MEMORY_S)
         remembered = 1 / (1 - math.exp(-1 / (self.mount.rate_hz * _MEMORY_S)))
+        # A camera's narrow view fills some sectors only in part.
+        remembered *= 1.5 if self.mount.kind == "depth" else 1.0
         worth = sieve.hit_worth(np.maximum(self.lone, 0.7 * lone), remembered, self._floor_shares)
         places = odom_from_sensor[:2, 3] / np.array(sieve.PLACE_M)[:, None]
         corner = (places % sieve.PLACES + sieve.PLACES).astype(np.float32)

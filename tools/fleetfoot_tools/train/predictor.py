@@ -9,12 +9,14 @@ import numpy as np
 import torch
 
 from fleetfoot.arrays import Floats
+from fleetfoot.own_weights import RIG, rig_of
 from fleetfoot.uncertainty import polar
 from fleetfoot.uncertainty.calibration import calibrate
 from fleetfoot.uncertainty.caution import MODEL
 from fleetfoot.uncertainty.queries import CANDIDATES, TIMES
 from fleetfoot_models import predictor, weights
 from fleetfoot_tools.evaluate.coverage import coverage
+from fleetfoot_tools.evaluate.running import find_robot
 from fleetfoot_tools.train.archives import Arrays
 from fleetfoot_tools.train.loop import Schedule, best_device, fit
 from fleetfoot_tools.train.predictor_data import EXAMPLES, Shard, make
@@ -69,6 +71,8 @@ def train(recipe: Recipe, out: Path, workers: int, scheduler: str | None) -> dic
     repeats = CANDIDATES * TIMES // example["rays"].shape[1]
     example |= {name: example[name].repeat(1, repeats, 1) for name in ("rays", "taps")}
     extras = {"calibration": msgspec.to_builtins(calibration), "recipe": vars(recipe)}
+    if recipe.robot is not None:
+        extras[RIG] = msgspec.to_builtins(rig_of(find_robot(recipe.robot)))
     weights.save(out, MODEL, model.cpu(), example, ("range_m", "scale_m"), CONFIG, extras)
     return scores
 
