@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from fleetfoot_tools.bench.drives import trips, with_lidar
+from fleetfoot_tools.bench.drives import DUST, trips, with_lidar
 from fleetfoot_tools.bench.peer import peer_iteration
 from fleetfoot_tools.bench.timing import timed_ms
 from fleetfoot_tools.sim.episode import CYCLE_S, Lockstep
@@ -14,9 +14,12 @@ _MOST_CYCLES = 300
 
 def measure() -> dict[str, object]:
     result: dict[str, object] = {}
-    for label, points, count in (("", 20_000, 4), ("small_", 2_000, 2), ("large_", 200_000, 1)):
+    cases = ("", 20_000, 4), ("dusty_", 20_000, 2), ("small_", 2_000, 2), ("large_", 200_000, 1)
+    for label, points, count in cases:
         cycles_ms, peer_ms = [], []
         for lockstep in trips(with_lidar(points), count):
+            if label == "dusty_":  # In clear air the predictor rests.
+                lockstep.simulation.air = DUST
             cycles_ms += cycle_times_ms(lockstep)
             view = lockstep.navigator.map
             peer = peer_iteration(view.clearance_m, view.cell_m)

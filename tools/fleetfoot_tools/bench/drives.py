@@ -11,8 +11,11 @@ from fleetfoot.robot.descriptor import Sensor
 from fleetfoot.robot.loading import build_robot, load_robot
 from fleetfoot_tools.bench.peer import CIRCLES_M
 from fleetfoot_tools.evaluate.buildings import Job, prepare
+from fleetfoot_tools.sim.air import Air
 from fleetfoot_tools.sim.episode import Lockstep, start_lockstep
 from fleetfoot_tools.sim.faults import REALISTIC
+
+DUST = Air(opacity=0.62)
 
 
 def with_lidar(points: int) -> Robot:

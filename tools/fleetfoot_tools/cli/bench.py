@@ -47,6 +47,11 @@ def mppi(compiled: bool = False, json: bool = False) -> int:
     return _show(_measure("mppi", compiled), json)
 
 
+def predictor(json: bool = False) -> int:
+    """The polar image, the range predictor and the modulation together, for five rigs."""
+    return _show(_measure("predictor"), json)
+
+
 def cores(json: bool = False) -> int:
     """The rollouts on two cores beside one, and without AVX-512 where the processor has it."""
     return _show(_measure("cores"), json)
@@ -168,7 +173,7 @@ def _show(result: Mapping[str, object], json: bool) -> int:
 
 
 def main(args: list[str]) -> int:
-    planner = (mppi, cores, gpu, models, cycle, site)
+    planner = (mppi, cores, gpu, models, predictor, cycle, site)
     agent = (loop, footprint, view, console, disk, dds, stop, kills, registry)
     verbs = {verb.__name__: verb for verb in (*planner, *agent)}
     return dispatch({"all": everything, **verbs}, args, "bench")
