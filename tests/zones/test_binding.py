@@ -54,6 +54,18 @@ def teleop(lockstep, wanted, duration_s, overruled=False):
     return np.rec.array(trace, names="x,y,yaw,speed_mps"), reason
 
 
+def twin_keeps_step(lockstep):
+    """Restore a snapshot into a new Navigator, which must then give the same commands."""
+    twin, simulation = Navigator(lockstep.navigator.robot), lockstep.simulation
+    twin.restore(lockstep.navigator.snapshot())
+    for _ in range(20):
+        for frame in lockstep.frames:
+            twin.observe(*frame)
+        command = twin.step(simulation.t_s, simulation.odometry_pose, simulation.twist)
+        assert (command.vx, command.vy, command.wz) == lockstep.cycle()[6:9]
+    return twin
+
+
 @pytest.mark.parametrize(("body", "widen_m"), [("small", 0.0), ("rover", 0.4)])
 def test_o6_the_route_goes_round_a_glass_wall(body, widen_m):
     robot, glass = make_robot(body), zone("glass", (3, 3.05), (-9, 1.5))
@@ -170,16 +182,10 @@ def test_the_route_goes_round_a_slow_zone_when_that_is_quicker():
 def test_zones_outlast_a_new_body_a_snapshot_and_a_reset():
     robot, glass = make_robot(), zone("glass", (1.5, 1.55), (-9, 9))
     lockstep = fenced(robot, World(), glass)
-    navigator, simulation = lockstep.navigator, lockstep.simulation
+    navigator = lockstep.navigator
     navigator.set_robot(make_robot(forward=1.0))
     lockstep.drive((3, 0), time_limit_s=1)
-    twin = Navigator(navigator.robot)
-    twin.restore(navigator.snapshot())
-    for _ in range(10):
-        for frame in lockstep.frames:
-            twin.observe(*frame)
-        command = twin.step(simulation.t_s, simulation.odometry_pose, simulation.twist)
-        assert (command.vx, command.vy, command.wz) == lockstep.cycle()[6:9]
+    twin_keeps_step(lockstep)
     assert 0.025 < gaps_m(robot, lockstep.wait(3), glass).min() < 1
 
     navigator.reset()

@@ -51,7 +51,9 @@ def test_a_bad_zone_names_the_field(change, said):
         parse_zones({"schema": 1, "zones": [good, {**good, "name": "b", **change}]})
 
 
-def test_a_newer_file_is_refused():
+def test_a_newer_file_is_refused_and_so_is_an_empty_one():
+    with pytest.raises(InputError, match="empty"):
+        parse_zones({})
     with pytest.raises(InputError, match="newer than this release"):
         parse_zones({"schema": 2})
 
@@ -60,10 +62,9 @@ def test_outlines_are_judged_as_shapely_judges_them():
     rng = np.random.default_rng(0)
     for _ in range(400):
         outline = rng.integers(0, 4, (rng.integers(3, 7), 2)).tolist()
+        zone = {"name": "a", "kind": "keep_out", "outline": outline}
         try:
-            accepted = bool(
-                parse_zones({"zones": [{"name": "a", "kind": "keep_out", "outline": outline}]})
-            )
+            accepted = bool(parse_zones({"schema": 1, "zones": [zone]}))
         except InputError:
             accepted = False
         assert accepted == shapely.Polygon([*outline, outline[0]]).is_valid, outline

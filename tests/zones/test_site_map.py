@@ -1,11 +1,8 @@
 """The site's map guides the route, and the sensors overrule it."""
 
-import math
-
 import numpy as np
 import pytest
 
-from fleetfoot import Navigator
 from fleetfoot.mapping.cells import ASSUMED, GROUND
 from fleetfoot.site.map import SiteMap
 from fleetfoot.site.planar import compose, inverse
@@ -13,7 +10,7 @@ from fleetfoot.zones import Zones
 from fleetfoot_tools.sim.episode import start_lockstep
 from fleetfoot_tools.sim.world import World, box, room
 from scenarios.common import count, make_robot
-from zones.test_binding import ODOM_FROM_SITE, zone
+from zones.test_binding import ODOM_FROM_SITE, twin_keeps_step, zone
 
 CELL_M = 0.05
 
@@ -99,11 +96,5 @@ def test_a_snapshot_carries_the_map():
     walls = long_hall(40)
     lockstep = guided(walls, mapped(walls, (-3, 41), (-3, 5)))
     lockstep.drive((39, 0), time_limit_s=1)
-    twin, simulation = Navigator(lockstep.navigator.robot), lockstep.simulation
-    twin.restore(lockstep.navigator.snapshot())
-    for _ in range(20):
-        for frame in lockstep.frames:
-            twin.observe(*frame)
-        command = twin.step(simulation.t_s, simulation.odometry_pose, simulation.twist)
-        assert (command.vx, command.vy, command.wz) == lockstep.cycle()[6:9]
-    assert math.hypot(command.vx, command.vy) > 0.3
+    twin_keeps_step(lockstep)
+    assert lockstep.trace[-1].speed_mps > 0.3

@@ -32,11 +32,16 @@ _WAIT_S = (3.0, 19.0)
 _SHORTEST_WAIT_RAD = math.radians(160)
 """In the site frame, and off its axes, along which aisles run."""
 _RIGHT_OF_WAY_S = 25.0
-_ASIDE_S = 30.0
+_ASIDE_S = (20.0, 45.0)
 _RETREAT_M = 0.25
 _STRANGER = "someone"
 _SOUGHT_CELLS = 90
 """A place to pull aside is sought this far beyond the local map."""
+
+
+def _drawn(measured_m: float, span_s: tuple[float, float]) -> float:
+    """A time drawn by lot from the noise in a measurement, so that replay draws the same."""
+    return float(np.interp(1e4 * measured_m % 1, (0, 1), span_s))
 
 
 class Courtesy:
@@ -72,7 +77,8 @@ class Courtesy:
                 self.phase, self.until_s = _ASIDE, math.inf
             return aside
         if self.phase == _ASIDE:
-            self.until_s = min(self.until_s, now.now_s + _ASIDE_S)
+            if math.isinf(self.until_s):  # If both have backed out, one must come back first.
+                self.until_s = now.now_s + _drawn(now.pose[0] + now.pose[1], _ASIDE_S)
             _, others = self._others(now.now_s)
             passed = ((others[:, :2] - now.pose[:2]) @ self.met[3:] > 0.3).any()
             if not passed and now.now_s < self.until_s:
@@ -114,8 +120,8 @@ class Courtesy:
             heading_rad = math.atan2(-back_m[1], -back_m[0]) - placement[2]
             turns = (heading_rad - _SHORTEST_WAIT_RAD) / math.tau % 1
             wait_s = float(np.interp(turns, (0, 1), _WAIT_S))
-        else:  # With nothing in common, the noise in the measured distance draws lots.
-            wait_s = float(np.interp(1e4 * math.hypot(*back_m) % 1, (0, 1), _WAIT_S))
+        else:  # They have nothing in common.
+            wait_s = _drawn(math.hypot(*back_m), _WAIT_S)
         if now.now_s > self.until_s:  # Else it is the same meeting.
             self.until_s = now.now_s + wait_s
         self.phase = _WAITING

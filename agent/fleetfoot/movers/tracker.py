@@ -213,7 +213,7 @@ def _reach_m(robot: Robot) -> Doubles:
     ranges_m = np.arange(0.5, FURTHEST_M + 0.1, 0.25)
     points_m = np.empty((BEARINGS, len(ranges_m), 2, 3))
     points_m[..., :2] = (DIRECTIONS[:, None] * ranges_m[:, None])[:, :, None]
-    points_m[..., 2] = (0.18, 0.9)
+    points_m[..., 2] = (0.3, 0.9)
     reach_m = np.zeros(BEARINGS)
     for mount in robot.mounts:
         (right, left), (bottom, top) = mount.azimuth_rad, mount.elevation_rad
@@ -224,4 +224,6 @@ def _reach_m(robot: Robot) -> Doubles:
             seen = in_view(robot, mount, points_m).any(axis=2)
         within = ranges_m <= min(mapped_range_m(mount), mount.range_m[1])
         reach_m = np.maximum(reach_m, (ranges_m * (seen & within)).max(axis=1))
-    return reach_m
+    # The gait sways the edges of the view.
+    least_m: Doubles = np.min([np.roll(reach_m, by) for by in range(-2, 3)], axis=0)
+    return least_m

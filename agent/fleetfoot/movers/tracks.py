@@ -120,11 +120,14 @@ def _has_left(track: Records, trail: Doubles, history: Ints) -> bool:
 
 
 @inline
-def _belief(track: Records, trail: Doubles, history: Ints, wary: bool) -> int:
+def _belief(track: Records, trail: Doubles, history: Ints, corner: Ints, wary: bool) -> int:
+    x_m, y_m = (corner[0] + CELLS // 2) * CELL_M, (corner[1] + CELLS // 2) * CELL_M
+    # Far off there is time to be sure, and a few returns from a wall may fall in line by chance.
+    enough_m2 = _BELIEVED_M2 * max(math.hypot(track.x_m - x_m, track.y_m - y_m) - 2.0, 1.0)
     gone = track.samples >= 4 and track.intrusions >= 3 and _has_left(track, trail, history)
-    if gone and track.shown_m2 >= _BELIEVED_M2:
+    if gone and track.samples >= 5 and track.shown_m2 >= enough_m2:
         return CERTAIN
-    intrudes = track.samples >= 2 and track.shown_m2 >= 0.3 * _BELIEVED_M2
+    intrudes = track.samples >= 2 and track.shown_m2 >= 0.3 * enough_m2
     return LIKELY if wary and (intrudes or (gone and track.new_m2 >= _BELIEVED_M2)) else 0
 
 
@@ -178,19 +181,20 @@ def follow(
             if math.hypot(track.vx_mps, track.vy_mps) > MOVING_MPS:
                 track.moved_s = now_s
                 if off_m < 0.08:
-                    track.believed = max(track.believed, _belief(track, trail, history, wary))
+                    belief = _belief(track, trail, history, corner, wary)
+                    track.believed = max(track.believed, belief)
         doubted = not track.believed and (ahead_s > 0.35 or track.samples > track.intrusions + 4)
         stands_s = _STANDS_S if track.believed == CERTAIN else 2 * REMEMBERED_S
         if doubted or now_s - track.seen_s > REMEMBERED_S or now_s - track.moved_s > stands_s:
             _release(owners, slot + 1, track.believed > 0)
             track.samples = track.believed = track.current = 0
-    slot = 0
+    slot, no_owner = 0, 0 * len(tracks)  # A literal would compile `_claim` a second time.
     for ix in range(corner[0], corner[0] + CELLS):
         for iy in range(corner[1], corner[1] + CELLS):
             if states[ix & WRAP, iy & WRAP] < NEWCOMER:
                 continue
             _, x_m, y_m, _, after_s, shown_m2, new_m2 = _claim(
-                (ix + 0.5) * CELL_M, (iy + 0.5) * CELL_M, 0.6, np.int64(0), cells, history, states,
+                (ix + 0.5) * CELL_M, (iy + 0.5) * CELL_M, 0.6, no_owner, cells, history, states,
                 owners,
             )  # fmt: skip
             while slot < TRACKS and tracks[slot].samples:

@@ -15,6 +15,7 @@ from fleetfoot.planning.guidance import NO_ROUTE_M, centre, descend, lay_guidanc
 from fleetfoot.planning.marching import CLOSED, SLOWNESS, March, goal_seeds
 from fleetfoot.planning.site_route import SiteRoute
 from fleetfoot.site.planar import compose, inverse
+from fleetfoot.zones.bounds import shift
 
 if TYPE_CHECKING:
     from fleetfoot.mapping.terrain_map import TerrainMap
@@ -177,7 +178,7 @@ class Route:
         room = memory.room[memory.window(lower, upper)].copy()
         tolls, grid = np.empty_like(room), None
         if fences.content and fences.placement is not None:
-            grid = compose(inverse(fences.placement), (*(lower * CELL_M).tolist(), 0.0))
+            grid = compose(inverse(fences.placement), shift(lower.astype(np.float64) * CELL_M))
             fences.narrow(room, grid, CELL_M, terrain.stamps.unit_m)
         table = self._mapped_tolls if self.site.guides and not self.wary else self._tolls[self.wary]
         _look_up(table, memory.kinds, room, memory.walls, x, y, self.shunned - lower, tolls)

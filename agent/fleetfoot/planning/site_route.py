@@ -13,10 +13,12 @@ import numpy as np
 from fleetfoot.arrays import Bytes, Doubles, Floats, Ints
 from fleetfoot.jit import kernel
 from fleetfoot.mapping.cells import CELL_M, CELLS, UNKNOWN
+from fleetfoot.movers.sightings import times_open
 from fleetfoot.planning.goal import Goal
 from fleetfoot.planning.marching import CLOSED, SLOWNESS, March, goal_seeds
 from fleetfoot.site.map import moved
 from fleetfoot.site.planar import Placement, apart, compose, inverse, relative
+from fleetfoot.zones.bounds import shift
 
 if TYPE_CHECKING:
     from fleetfoot.mapping.terrain_map import TerrainMap
@@ -25,6 +27,7 @@ _UNMAPPED_SLOWNESS = 5.0
 _TIGHT_SLOWNESS, _NARROW_SLOWNESS, _DOUBTED_SLOWNESS = 10.0, 150.0, 60.0
 _MAP_ERROR_M = 0.13
 """A gap may be this much wider than it was mapped."""
+_PLAIN_VIEW_M = 4.0
 _SURPRISE_M = 3.0
 """When the sensors have made the route so much longer, the whole site is searched again."""
 _DOUBT_AFTER_S = 5.0
@@ -60,7 +63,7 @@ class SiteRoute:
         terrain = self._terrain
         if not self.guides or not terrain.footing.placed:
             return
-        now_s, here = terrain.judged_at_s, (*(terrain.origin_m + CELLS * CELL_M / 2).tolist(), 0.0)
+        now_s, here = terrain.judged_at_s, shift(terrain.origin_m + CELLS * CELL_M / 2)
         if self.cleaned:
             then_s, x_m, y_m, yaw_rad = self.cleaned
             off_m, off_rad = apart(relative((x_m, y_m, yaw_rad), here), relative(self._map, here))
@@ -131,15 +134,19 @@ class SiteRoute:
         """Raise the tolls of a box's unseen cells to what the map expects there."""
         if self.guides:
             prior, memory = self._terrain.prior, self._terrain.memory
-            x_m, y_m, yaw_rad = relative(self._map, (*((lower + 0.5) * CELL_M).tolist(), 0.0))
+            x_m, y_m, yaw_rad = relative(self._map, shift((lower + 0.5) * CELL_M))
             placing = np.array([x_m, y_m, CELL_M * math.cos(yaw_rad), CELL_M * math.sin(yaw_rad)])
             x, y = (lower - memory.corner).tolist()
             table = self._tables[self.doubts]
-            _hint(tolls, memory.kinds, x, y, prior.codes.fine, placing / prior.cell_m, table)
+            tracker = self._terrain.tracker
+            _hint(
+                tolls, memory.kinds, x, y, prior.codes.fine, placing / prior.cell_m, table,
+                tracker.eyes - (lower + 0.5) * CELL_M, tracker.views,
+            )  # fmt: skip
 
     def rehearse(self) -> None:
-        blank = np.zeros((1, 1), np.uint8)
-        _hint(blank, blank, 0, 0, blank, np.zeros(4), self._tables[0])
+        blank, tracker = np.zeros((1, 1), np.uint8), self._terrain.tracker
+        _hint(blank, blank, 0, 0, blank, np.zeros(4), self._tables[0], tracker.eyes, tracker.views)
 
     @property
     def _map(self) -> Placement:
@@ -151,7 +158,8 @@ class SiteRoute:
     @property
     def _here_m(self) -> Doubles:
         stance = self._terrain.stance
-        return np.array([[stance["x_m"], stance["y_m"]]]) + self._terrain.origin_m
+        here_m: Doubles = np.array([[stance["x_m"], stance["y_m"]]]) + self._terrain.origin_m
+        return here_m
 
     def _cells(self, points_m: Doubles) -> Ints:
         """The coarse cells of points in the odometry frame. They may lie off the map."""
@@ -202,15 +210,30 @@ def _toll_table(half_width_m: float, unit_m: float, doubts: bool) -> Bytes:
 
 @kernel
 def _hint(
-    tolls: Bytes, kinds: Bytes, x: int, y: int, codes: Bytes, placing: Doubles, table: Bytes
+    tolls: Bytes,
+    kinds: Bytes,
+    x: int,
+    y: int,
+    codes: Bytes,
+    placing: Doubles,
+    table: Bytes,
+    eyes: Doubles,
+    views: Floats,
 ) -> None:
-    """`placing` is the first cell's centre among `codes`, and the step from it along x."""
+    """`placing` is the first cell's centre among `codes`, and the step from it along x.
+
+    `eyes` are measured from that centre. Beams pass through an open door before its floor is seen.
+    """
     for ix in range(tolls.shape[0]):
         u, v = placing[0] + ix * placing[2], placing[1] + ix * placing[3]
-        row, kinds_row = tolls[ix], kinds[x + ix, y:]
+        row, kinds_row, x_m = tolls[ix], kinds[x + ix, y:], ix * CELL_M
         for iy in range(len(row)):
-            if kinds_row[iy] == UNKNOWN and row[iy] != CLOSED:
-                ju, jv = u - iy * placing[3], v + iy * placing[2]
-                on_map = 0 <= ju < codes.shape[0] and 0 <= jv < codes.shape[1]
-                toll = table[codes[np.uint32(ju), np.uint32(jv)] if on_map else 255]
+            if kinds_row[iy] != UNKNOWN or row[iy] == CLOSED:
+                continue
+            ju, jv, y_m = u - iy * placing[3], v + iy * placing[2], iy * CELL_M
+            on_map = 0 <= ju < codes.shape[0] and 0 <= jv < codes.shape[1]
+            toll = table[codes[np.uint32(ju), np.uint32(jv)] if on_map else 255]
+            near = (x_m - eyes[0, 0]) ** 2 + (y_m - eyes[0, 1]) ** 2 < _PLAIN_VIEW_M**2
+            walled = toll == CLOSED or SLOWNESS[toll] >= _TIGHT_SLOWNESS
+            if not (near and walled and times_open(x_m, y_m, eyes, views) >= 3):
                 row[iy] = toll if toll == CLOSED else max(toll, row[iy])

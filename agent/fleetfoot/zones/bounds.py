@@ -6,6 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fleetfoot.arrays import Doubles
+from fleetfoot.site.planar import Placement
+
+
+def shift(corner_m: Doubles) -> Placement:
+    """The placement of a grid that is not turned."""
+    x_m, y_m = corner_m.tolist()
+    return x_m, y_m, 0.0
 
 
 @dataclass(frozen=True)

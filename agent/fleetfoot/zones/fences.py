@@ -25,7 +25,7 @@ from fleetfoot.planning.model import declared_model
 from fleetfoot.robot.derived import Robot
 from fleetfoot.site.map import moved
 from fleetfoot.site.planar import Placement, compose, inverse, relative
-from fleetfoot.zones.bounds import UNBOUNDED, Bounds
+from fleetfoot.zones.bounds import UNBOUNDED, Bounds, shift
 from fleetfoot.zones.leaving import CLEAR_M, EXIT_MPS, exit_twist, way_out
 from fleetfoot.zones.raster import lower_round
 from fleetfoot.zones.records import Zones, check_zones
@@ -59,7 +59,7 @@ class Outlines:
 
     def near(self, x_m: float, y_m: float, reach_m: float) -> list[int]:
         apart_m = (self.boxes - (x_m, y_m, x_m, y_m)) * (1, 1, -1, -1)
-        return np.flatnonzero(apart_m.max(axis=1) < reach_m).tolist()  # type: ignore[no-any-return]
+        return np.flatnonzero(apart_m.max(axis=1) < reach_m).tolist()
 
 
 def _checked(placement: Placement) -> Placement:
@@ -120,7 +120,7 @@ class Fences:
         """Lower a clearance field round the keep-out zones, where `note_stamp` found them."""
         if self.stamped:
             x_m, y_m, yaw_rad, widen_m = self.stamped
-            grid = compose(inverse((x_m, y_m, yaw_rad)), (*(origin_m - PAD * FINE_M), 0.0))
+            grid = compose(inverse((x_m, y_m, yaw_rad)), shift(origin_m - PAD * FINE_M))
             for i, corners in self._on(grid, field.shape, FINE_M, 0.0):
                 if self.outlines.speeds_mps[i] == 0:
                     lower_round(field, corners, widen_m / FINE_M, FINE_M / unit_m)
@@ -210,7 +210,7 @@ class Fences:
             speed_mps = min(speed_mps, self._crawl_mps(EXIT_MPS))
             barred = [i for i in barred if gaps_m[i] >= CLEAR_M]
             only = np.zeros(3) if only is None else only
-        map_from_site = compose((*-terrain.origin_m, 0.0), odom_from_site)
+        map_from_site = compose(shift(-terrain.origin_m), odom_from_site)
         edges, names = [UNBOUNDED.edges], []
         for i in barred:
             corners = moved(map_from_site, outlines.corners[i])

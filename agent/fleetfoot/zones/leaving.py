@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import cast
 
 import numpy as np
 import shapely
@@ -45,8 +46,7 @@ def way_out(
         # Past a thin zone's middle the far side is nearer, and a wall of glass lies between.
         deepest_m = shapely.distance(rim, shapely.points(steps)).max()
         if deepest_m <= lengths_m.min() + _DEEPER_M and is_open(steps):
-            shift: Doubles = shifts[i]
-            return shift
+            return cast(Doubles, shifts[i])
     return None
 
 

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-from fleetfoot.files import convert, problem, read_toml
+from fleetfoot.errors import InputError
+from fleetfoot.files import convert, problem, read_small, toml_table
 from fleetfoot.robot.descriptor import Name, Pair
 
 SCHEMA = 1
@@ -43,11 +44,13 @@ class Zones(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def load_zones(path: str | Path) -> Zones:
-    return read_toml(Path(path), Zones, schema=SCHEMA, check=_problems)
+    return parse_zones(toml_table(read_small(Path(path)), str(path)), str(path))
 
 
 def parse_zones(table: dict[str, Any], source: str = "zones") -> Zones:
     """From plain data laid out like the file."""
+    if not table:  # A failed export must not take every zone away.
+        raise InputError(f"{source}: empty; for no zones, write schema = {SCHEMA}")
     return convert(table, Zones, source=source, schema=SCHEMA, check=_problems)
 
 
