@@ -1,8 +1,8 @@
 """Saving and restoring the Navigator's state exactly, as plain data.
 
 A stateful class lists its changing attributes in `SAVED`. If it has a method `restored`, that runs
-afterwards to rebuild what follows from them. Those in `OF_THE_RIG` are passed over if they were saved
-for other sensors.
+afterwards to rebuild what follows from them. Those in `OF_THE_RIG` are passed over if they were
+saved for other sensors.
 """
 
 from contextlib import suppress

@@ -76,7 +76,7 @@ def test_with_dust_added_it_is_noticed_and_the_envelopes_hold(recording):
     def dusty(points_m):
         ranges_m = np.linalg.norm(points_m, axis=1)
         kept = ranges_m > 0
-        beams, ranges_m = np.ascontiguousarray((points_m[kept].T / ranges_m[kept])), ranges_m[kept]
+        beams, ranges_m = np.ascontiguousarray(points_m[kept].T / ranges_m[kept]), ranges_m[kept]
         albedos, seed = np.full(len(ranges_m), 0.5, np.float32), int(rng.integers(1 << 62))
         through_dust(Air(opacity=0.62), 0.0, np.eye(4), beams, ranges_m, albedos, seed)
         lost_m = 2 * mount.range_m[1] if mount.kind == "scan" else np.nan

@@ -73,7 +73,8 @@ def ranked(law: Law, forecast: Forecast, way: Way, last: Doubles) -> Ranking:
     costs = np.where((speeds_mps > 0) | (turns & (not way.facing)), sum(terms.values()), np.inf)
     order = np.argsort(costs, kind="stable")[: np.isfinite(costs).sum()]
     if len(order) == 0:
-        order = np.where(turns, forecast.ranges_m.max(axis=1) - excess_m, -np.inf).argmax()[None]
+        lower_m = np.where(turns, forecast.ranges_m.max(axis=1) - excess_m, -np.inf)
+        order = np.array([lower_m.argmax()])
     return Ranking(order, excess_m, spare_m, terms)
 
 

@@ -60,7 +60,7 @@ class Gauge:
         quiet = tally[HEARD] == 0
         # A wall nearer than the sensor can measure silences a sector too.
         self.crowded = crowding > 10
-        silent = np.count_nonzero(self.heard & quiet) / max(np.count_nonzero(self.heard), 1)
+        silent = int((self.heard & quiet).sum()) / max(int(self.heard.sum()), 1)
         self.silent += share * (silent * (not self.crowded) - self.silent)
         # A sector that is out must not make the dust seem thicker. Most of them cannot be out.
         counted = due if self._camera or np.count_nonzero(quiet) > 0.6 * SECTORS else due * ~quiet

@@ -35,7 +35,8 @@ class Law:
     def excess_m(self, half_widths_m: Doubles) -> Doubles:
         """From (candidates, TIMES) half-widths, each candidate's excess."""
         over_m: Doubles = half_widths_m - self.threshold_m - self.threshold_mps * TIMES_S
-        return np.maximum(over_m.max(axis=-1), 0.0)
+        excess_m: Doubles = np.maximum(over_m.max(axis=-1), 0.0)
+        return excess_m
 
     def margins_m(self, excess_m: Doubles) -> Doubles:
         return self.margin_m + self.margin_gain * excess_m

@@ -49,8 +49,7 @@ def body_along_m(footprint_m: Doubles, bearings_rad: Doubles) -> Doubles:
     ends = np.zeros((len(bearings_rad), 2, 2))
     ends[:, 1] = 100 * np.column_stack([np.cos(bearings_rad), np.sin(bearings_rad)])
     inside = shapely.intersection(shapely.linestrings(ends), shapely.Polygon(footprint_m))
-    far_m: Doubles = np.nan_to_num(shapely.hausdorff_distance(inside, shapely.Point(0, 0)))
-    return far_m
+    return np.asarray(np.nan_to_num(shapely.hausdorff_distance(inside, shapely.Point(0, 0))))
 
 
 def _twists(robot: Robot, speed_mps: float) -> Doubles:

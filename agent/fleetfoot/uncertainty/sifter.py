@@ -14,7 +14,7 @@ from fleetfoot.uncertainty.degradation import Gauge
 from fleetfoot.uncertainty.lens import GROUND, due_cells, lens_of
 from fleetfoot.uncertainty.survey import PAD, RING_M, RINGS, SECTORS, project, survey
 
-_STRIDES = np.array([1, 3, 7, 11, 13, 17, 23, 31, 43, 61, 83, 127, 251])
+_STRIDES = (1, 3, 7, 11, 13, 17, 23, 31, 43, 61, 83, 127, 251)
 """Primes, so that thinning favours no ring or column."""
 _MEMORY_S, _LINGERING_S = 0.4, 1.0
 _DISTRUSTED_BEAMS = 13
@@ -32,8 +32,8 @@ class Sifted:
     ground: Records
 
 
-def stride_for(count: int, most: int) -> int:
-    return int(_STRIDES[min(np.searchsorted(_STRIDES, count / most), len(_STRIDES) - 1)])
+def stride_for(count: int, most: float) -> int:
+    return next((stride for stride in _STRIDES if count <= stride * most), _STRIDES[-1])
 
 
 class Sifter:
@@ -47,7 +47,7 @@ class Sifter:
         self._owners = np.zeros((columns + 2 * PAD) * (rows + 2), np.int32)
         self._answering = self._due.any(axis=1)
         sectors = np.arange(columns) * SECTORS // columns
-        self._due_by_sector = np.bincount(sectors, self._due.sum(axis=1), SECTORS)
+        self._due_by_sector = np.bincount(sectors, self._due.sum(axis=1), SECTORS).astype(float)
         # What share of the echoes in the body's band would fall at the height of the floor.
         seen_m = _RINGS_M * min(mount.elevation_rad[1] - mount.elevation_rad[0], 1.0)
         band_m = np.clip(seen_m, 0.1, self.lens["top_m"])
@@ -117,7 +117,7 @@ class Sifter:
         if self.mount.kind != "lidar":
             return None
         silent = self._answering & ~self.images[0, PAD:-PAD].any(axis=1)
-        if np.count_nonzero(silent) < 0.03 * len(silent):
+        if np.count_nonzero(silent) < 0.03 * silent.size:
             return None
         unheard: Flags = maximum_filter1d(silent, 3, mode="wrap")
         return unheard

@@ -183,7 +183,7 @@ def survey(
                 lone[u32(sector_of(x, y, SECTORS)), ring] += 1
             if on_own_body(lens, body, px, py, pz):
                 answered += beams
-            elif agree == 0 and _floats(images, np.int64(cell), lens, last, px, py, pz):
+            elif agree == 0 and _floats(images, int(cell), lens, last, px, py, pz):
                 echoes += f32(_STRAY_WEIGHT if height_m < _STRAY_HEIGHT_M and not scan else 1)
         sector = u32(column * SECTORS // columns)
         tally[PATHS, sector] += paths

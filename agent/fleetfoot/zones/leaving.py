@@ -59,7 +59,7 @@ def exit_twist(bearing_rad: float, model: Records, radius_m: float) -> Doubles:
     if backward and forward["lowest"] == 0:
         return np.array([0.0, 0.0, math.copysign(max(0.4, float(yaw["dead"])), sin)])
     if lateral["highest"] > 0:
-        return np.array([cos, sin, 0.0]) * speed_mps
+        return np.array([cos * speed_mps, sin * speed_mps, 0.0])
     # A wide arc, since the other end of the body swings deeper in.
     sign, most_rps = -1 if backward else 1, max(speed_mps / (3 * radius_m), float(yaw["dead"]))
     turn_rps = min(max(math.atan2(sign * sin, sign * cos), -most_rps), most_rps)

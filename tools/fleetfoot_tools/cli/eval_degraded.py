@@ -38,7 +38,7 @@ def eval_degraded(
 
     Args:
         data: Accepted as for every suite, but this one generates its own worlds.
-        quick: Run 16 trials of the default planner and its nominal twin, and 4 of each other method.
+        quick: Run 16 trials of the default planner and its nominal twin, and 4 of the others.
         full: Run 2,250 trials of every method, not 750 and 150.
         trials: Run this many of every method.
         method: Run only these, such as mppi/full or rays/nominal.

@@ -21,7 +21,7 @@ def predictor(
 
     Args:
         robot: Train for this preset or descriptor alone. Default: for generated bodies and rigs.
-        out: The weights folder. Its data/ holds the examples and the checkpoint, and can be deleted.
+        out: The weights folder. Its data/ holds examples and a checkpoint, and can be deleted.
         examples: To train on. A quarter as many again are made to calibrate and to check.
         steps: Of the optimiser.
         batch: Examples in each step.

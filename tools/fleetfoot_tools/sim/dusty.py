@@ -44,7 +44,7 @@ def dusty_course(scene: int, seed: int) -> DustyCourse:
     end = first_m + second_m * math.cos(bend), second_m * math.sin(bend)
     line = shapely.LineString([(0, 0), (first_m, 0), end])
     outline = line.buffer(width_m / 2, cap_style="square", join_style="mitre").exterior.coords
-    solids = [wall(a, b) for a, b in itertools.pairwise(outline)]
+    solids = [wall((a[0], a[1]), (b[0], b[1])) for a, b in itertools.pairwise(outline)]
 
     dice, plumes = random.Random(f"contents {scene} {seed}"), []
     stations_m = [along_m + dice.uniform(-0.4, 0.4) for along_m in (4.0, 8.0, 12.0)]
@@ -54,9 +54,8 @@ def dusty_course(scene: int, seed: int) -> DustyCourse:
         dx, dy = (next_on - here) / np.linalg.norm(next_on - here)
         if number in hidden:
             drift = dice.uniform(-0.1, 0.1), dice.uniform(-0.1, 0.1)
-            plumes.append(
-                Plume(*here, dice.uniform(1.5, 2.2), dice.uniform(*_PLUME_THICKNESS), *drift)
-            )
+            size = dice.uniform(1.5, 2.2), dice.uniform(*_PLUME_THICKNESS)
+            plumes.append(Plume(here[0], here[1], *size, *drift))
         for aside_m, half_m in _row(dice, width_m, number in hidden):
             x, y = (
                 here

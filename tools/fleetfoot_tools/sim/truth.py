@@ -8,7 +8,7 @@ from fleetfoot.arrays import Floats
 from fleetfoot.robot.derived import Robot
 from fleetfoot_tools.sim.rays import free_ranges
 from fleetfoot_tools.sim.simulation import Simulation
-from fleetfoot_tools.sim.world import BOTTOM, GRADE, HALF_LENGTH, HALF_WIDTH, TOP, X, Y, Placement
+from fleetfoot_tools.sim.world import BOTTOM, GRADE, HALF_LENGTH, HALF_WIDTH, TOP, Placement, X, Y
 
 _FURTHEST_M = 9.0
 

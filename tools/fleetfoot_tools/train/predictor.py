@@ -91,8 +91,8 @@ def _loss(model: Any, batch: dict[str, Any]) -> Any:
     image = torch.where(mirrored[..., None], image.flip(2), image)
     rays[..., _MIRRORED] *= 1 - 2 * mirrored[..., 0].float()
     opposite = (polar.BEARINGS - 1 - taps // polar.RINGS) * polar.RINGS + taps % polar.RINGS
-    answers = model(image, rays, torch.where(mirrored, opposite, taps))
-    return predictor.loss(*answers, batch["true_m"].float())
+    range_m, scale_m = model(image, rays, torch.where(mirrored, opposite, taps))
+    return predictor.loss(range_m, scale_m, batch["true_m"].float())
 
 
 def _errors(model: Any, data: Arrays) -> tuple[Floats, Floats]:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from fleetfoot.uncertainty.calibration import STRATA, Calibration, conformal_quantile, stratum_of
 from msgspec.structs import replace
 
 from fleetfoot.arrays import Doubles, Floats
@@ -16,6 +15,7 @@ from fleetfoot.robot.derived import Robot
 from fleetfoot.runtime import journal
 from fleetfoot.runtime.journal_records import Reset, SetRobot, SetSpeedLimit, Snapshot, Step
 from fleetfoot.settings import Settings
+from fleetfoot.uncertainty.calibration import STRATA, Calibration, conformal_quantile, stratum_of
 from fleetfoot_tools.logs.foreign import Frame
 from fleetfoot_tools.logs.remap import remap
 
