@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fleetfoot.arrays import Bytes, Floats
+from fleetfoot.arrays import Bytes, Doubles, Floats
 from fleetfoot.errors import InputError
 from fleetfoot.jit import kernel
 from fleetfoot.mapping.clearance import FINE_M, PAD
@@ -58,7 +58,7 @@ class PreferredMargin:
 
 
 @lru_cache(maxsize=4)
-def _table(critic: weights.Weights) -> tuple[Floats, Floats]:
+def _table(critic: weights.Weights) -> tuple[Doubles, Doubles]:
     return np.array(critic.extras["speeds_mps"]), np.array(critic.extras["margins_m"])
 
 

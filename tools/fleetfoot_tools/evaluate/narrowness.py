@@ -43,7 +43,7 @@ def gap_m(narrowness: float) -> float:
 def drive(job: Job) -> Episode:
     rng = np.random.default_rng(job.seed)
     start = (rng.uniform(-0.2, 0.2), rng.uniform(-0.5, 0.5), rng.uniform(-0.5, 0.5))
-    x_m, y_m = rng.uniform(-0.05, 0.05, 2) + (2.5, 0)  # So that no grid lines up with the gap.
+    x_m, y_m = rng.uniform((2.45, -0.05), (2.55, 0.05))  # So that no grid lines up with the gap.
     if job.narrowness is None:
         world, goal = World([box((x_m, x_m + 0.6), (y_m - 0.4, y_m + 0.4))]), (6.0, 0.0)
     else:

@@ -17,6 +17,7 @@ from fleetfoot_models.diffusion.layout import DROP, SHADES, SIDE
 _ROWS, _COLUMNS = 36, 110
 """A frame is thinned to at most this."""
 _MARKS_A_FRAME, _KEPT_MARKS = 2048, 24_576
+_MOST_TRAINED = (0.8, 0, 0.45, 1.8, 0.3, 1.6, 1.8, 1.1, 1)
 _KEEP_M, _KEEP_RAD = 0.35, 0.3
 """A frame is kept once its camera has moved or turned this far from the last that was."""
 
@@ -33,7 +34,7 @@ def describe(robot: Robot, speed_mps: float) -> Floats:
     body = (xs_m.max(), xs_m.min(), np.abs(ys_m).max(), shape.top_m, shape.step_m, speed_mps)
     rig = (leading[2, 3] + shape.base_height_m, -math.asin(leading[2, 0]), len(cameras) / 4)
     # A body beyond the range that was trained on is better taken for the nearest within it.
-    return np.clip([*body, *rig], -0.8, (0.8, 0, 0.45, 1.8, 0.3, 1.6, 1.8, 1.1, 1), dtype="f4")
+    return np.array(np.clip([*body, *rig], -0.8, _MOST_TRAINED), np.float32)
 
 
 class Glances:
@@ -79,7 +80,9 @@ class Glances:
         depth_m, lens = _thinned(mount, np.asarray(image), intrinsics)
         colours = _shades(mount, colour, *depth_m.shape)
         placed, newest = mount.body_from_sensor, self.newest[index]
-        rub_out(self.kept[: self.written], depth_m, lens, np.linalg.inv(pose @ placed))
+        rub_out(
+            self.kept[: self.written], depth_m, lens, np.linalg.inv(pose @ placed).astype(float)
+        )
         self.counts[index] = count = mark(
             depth_m, colours, lens, placed, pose, self._limits, newest
         )

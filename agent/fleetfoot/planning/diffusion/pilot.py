@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fleetfoot.arrays import Doubles
+from fleetfoot.arrays import Doubles, Ints
 from fleetfoot.planning.checking import explain
 from fleetfoot.planning.diffusion.choice import ranked
 from fleetfoot.planning.diffusion.following import follow
@@ -19,6 +19,7 @@ from fleetfoot.planning.mppi import Solution
 from fleetfoot.planning.pilot import Pilot
 from fleetfoot.planning.progress import Advice, Progress
 from fleetfoot.planning.situation import Intent, Situation
+from fleetfoot.planning.stopping import MOVER
 
 if TYPE_CHECKING:
     from fleetfoot.inference import Models
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 _TRIED = 3
 _CHECKED = 16
 """So many waypoints of a candidate must keep out of what has been measured."""
+_SLACK_M = 0.02
 _TRIES_BEFORE_CLOSING = 4
 _LEAST_WAIT_S = 2.0
 
@@ -37,6 +39,7 @@ class DiffusionPilot(Pilot):
     """While the networks give nothing, the geometric pilot that this extends drives instead."""
 
     SAVED = (*Pilot.SAVED, "order", "followed_m", "freeing", "progress", "gave_up_s", "nearest_m")
+    SAVED += ("wanted",)
     RESIZABLE = ("order", "followed_m")
     proposer: Proposer
 
@@ -47,13 +50,19 @@ class DiffusionPilot(Pilot):
 
     def aim_at(self, goal: Goal | None) -> None:
         super().aim_at(goal)
-        self.order = np.zeros(0, np.int64)
+        self.order: Ints = np.zeros(0, np.int64)
         """The candidates that measured geometry allows, best first."""
         self.followed_m = np.zeros((0, 2))
         self.freeing = Freeing(self._terrain)
         self.progress = Progress(self._settings.patience_s)
         self.gave_up_s: float | None = None
         self.nearest_m = math.inf
+        self.wanted = np.zeros(3)
+        """The twist that following the path last called for."""
+
+    @property
+    def intended(self) -> Doubles:
+        return self.wanted if self.wanted.any() else super().intended
 
     @property
     def under_way(self) -> bool:
@@ -63,15 +72,17 @@ class DiffusionPilot(Pilot):
         super().wait(now_s)
         self.progress.excuse(now_s)
         self.freeing.excuse()
+        self.wanted = np.zeros(3)
 
     def intend(self, now: Situation) -> Intent:
         goal = self.goal
         if goal is None or self.arrival.latched:
             return super().intend(now)
         if self.proposer.update(now.now_s, now.pose, goal, now.speed_mps):
-            self._rank(goal)
+            self._rank(now.margin_m)
         if trouble := self.proposer.trouble(now.now_s):
             self.progress.excuse(now.now_s)
+            self.wanted = np.zeros(3)
             intent = super().intend(now)
             notes = (f"{trouble}: planning on the map", intent.reason)
             return replace(intent, reason="; ".join(filter(None, notes)))
@@ -82,17 +93,22 @@ class DiffusionPilot(Pilot):
             return arriving
         return self._drive(goal, now)
 
-    def _rank(self, goal: Goal) -> None:
+    def _rank(self, margin_m: float) -> None:
         proposer = self.proposer
         spare_m = self._spare_m(proposer.paths_m[:, :_CHECKED])
         # A body that is in a tight place must be allowed to leave it.
-        through = spare_m.min(axis=1) < np.minimum(spare_m[:, 0], 0.0) - 0.03
-        order = ranked(proposer.paths_m, proposer.scores, self.followed_m, through)
-        self.order = order[: max(np.count_nonzero(~through), 1)]
+        inside = spare_m < np.minimum(spare_m[:, :1] - _SLACK_M, margin_m)
+        barred = np.logical_or.accumulate(inside, axis=1).mean(axis=1)
+        order = ranked(proposer.paths_m, proposer.scores, self.followed_m, barred)
+        self.order = order[: max(np.count_nonzero(barred == 0), 1)]
         self.followed_m = proposer.paths_m[order[0]]
 
     def _drive(self, goal: Goal, now: Situation) -> Intent:
         twist, heading_rad = self._follow(goal, now)
+        self.wanted = twist
+        if len(now.check.movers) and now.verdict(twist).hazard == MOVER:
+            self.progress.bear_with(now.now_s)
+            self.freeing.excuse()
         if self._blocked(goal, now, twist):
             verdict = now.verdict(twist)
             cause = "no candidate path leads on" if verdict.hazard is None else explain(verdict)
@@ -107,7 +123,7 @@ class DiffusionPilot(Pilot):
             reason = "turning to look" if twist[2] else "making room to follow the path"
         elif (speed_mps := math.hypot(*twist[:2])) < 0.9 * now.speed_mps:
             reason = f"following a learned path: {speed_mps:.2f} of {now.speed_mps:.2f} m/s"
-        steps_m = np.gradient(self.followed_m, axis=0)
+        steps_m = np.asarray(np.gradient(self.followed_m, axis=0))
         path = np.c_[self.followed_m, np.arctan2(steps_m[:, 1], steps_m[:, 0])]
         return Intent("driving", reason, twist, Solution(twist[None].astype(np.float32), path, {}))
 

@@ -80,7 +80,7 @@ class Proposer:
         if due and self._seeing(now_s) and not self._models.waiting(MODEL):
             bearing_rad = math.atan2(goal.y_m - pose[1], goal.x_m - pose[0])
             frame, distance_m = (*pose[:2], bearing_rad), goal.distance_m(pose)
-            inputs = {
+            inputs: dict[str, ArrayLike] = {
                 "view": self.glances.view(frame)[None],
                 "body": describe(self._robot, speed_mps)[None],
                 "goal": [(distance_m, 0.0, 1.0)],

@@ -116,7 +116,8 @@ def randomised(
     start, goal = (tuple(cell) for cell in (ends - low).tolist())
     if not np.isfinite(tolls[start] + tolls[goal]) or start == goal:
         return None
-    route = follow(search(tolls, goal, start, np.inf)[1], *(ends_m[0] - low * CELL_M), 10.0)
+    x_m, y_m = ends_m[0] - low * CELL_M
+    route = follow(search(tolls, goal, start, np.inf)[1], x_m, y_m, 10.0)
     if len(route) < 2:
         return None
     route[:, :2] += low * CELL_M

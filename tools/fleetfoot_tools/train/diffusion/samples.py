@@ -96,8 +96,8 @@ class _Walker:
             windows = set(rng.choice(len(poses), min(_WINDOWS, len(poses)), replace=False).tolist())
             glances, coloured, holes = Glances(robot), rng.random() < 0.4, rng.choice((0, 0, 0.15))
             for index, (x_m, y_m, yaw_rad) in enumerate(poses[: max(windows) + 1]):
-                sway = rng.normal(0, 0.01, 2)
-                pose = pose_matrix((x_m, y_m, robot.shape.base_height_m), (*sway, yaw_rad))
+                roll, pitch = rng.normal(0, 0.01, 2)
+                pose = pose_matrix((x_m, y_m, robot.shape.base_height_m), (roll, pitch, yaw_rad))
                 for scanner, mount in zip(scanners, cameras_of(robot), strict=True):
                     depth_m = scanner.capture(0.0, pose)
                     colour = painter.render(mount, depth_m, pose) if coloured else None

@@ -37,7 +37,7 @@ def make_scene(plans: Sequence[Path], rng: np.random.Generator) -> Scene:
     body = random_descriptor(int(rng.integers(1 << 20, 1 << 30)))
     body = replace(body, limits=replace(body.limits, step=body.limits.step * rng.uniform(0.8, 1.3)))
     if plans and rng.random() < _FROM_PLANS:
-        free = _patch(_plan(plans[rng.integers(len(plans))]), rng)
+        free = _patch(_plan(plans[int(rng.integers(len(plans)))]), rng)
         world = FloorPlan(free, CELL_M, (-CELL_M / 2, -CELL_M / 2, 0.0)).world()
     else:
         world = interior(
