@@ -339,10 +339,8 @@ class Navigator:
         caution.foresee(now_s, elapsed_s, pose, live, allowance.speed_mps, self.terrain)
         allowance = allowance.widened_to(caution.base_margin_m(self.settings.margin_m))
         if pilot.modulates(now_s) and caution.forecast is not None:
-            return allowance, 0.0
+            return allowance.held_to(caution.sight_mps, caution.explanation), 0.0
         caution.follow(caution.excess_along_m(pilot.intended), elapsed_s)
-        if caution.held_m == 0:
-            return allowance, 0.0
         return allowance.held_to(caution.speed_mps, caution.explanation), caution.margin_s
 
     def _intend(self, now: Situation, live: int, limit: str) -> Intent:

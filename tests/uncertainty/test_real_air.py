@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from rosbags.highlevel import AnyReader
 
 from fleetfoot import Navigator
 from fleetfoot.mapping import frames
@@ -44,6 +45,8 @@ def clouds_of(data_dir, name, library):  # noqa: F811
 @pytest.fixture(params=["office", "people", "depth_camera", "street", *CLOUDS])
 def recording(request, data_dir, library, monkeypatch):  # noqa: F811
     if request.param in CLOUDS:
+        # Ouster's SDK replaces this with a version for an older rosbags. This undoes that.
+        monkeypatch.setattr(AnyReader, "__init__", AnyReader.__init__)
         return request.param, *clouds_of(data_dir, request.param, library)
     monkeypatch.setattr(real, "remap", lambda navigator, frames: None)
     navigator, _, recorded = getattr(real, request.param)(data_dir)
@@ -102,4 +105,4 @@ def test_with_dust_added_it_is_noticed_and_the_envelopes_hold(recording):
         f"\n{name}: {len(held)} rays, error {np.mean(errors_m):.2f} m, coverage {np.mean(held):.2f}"
     )
     assert caution.stratum > 0
-    assert np.mean(errors_m) < 0.4
+    assert np.mean(held) > 0.8

@@ -30,7 +30,6 @@ def excuse(
         columns = turn * len(frame.unheard) / (view["left_rad"] - view["right_rad"])
         added *= ~frame.unheard.take(columns.astype(int), mode="clip")
     if frame.arriving < 1:
-        # Dust may be thicker further off than it is where it could be measured.
-        reached = np.hypot(x_m, y_m) < 0.6 + 1.8 * frame.arriving**2
+        reached = np.hypot(x_m, y_m) < frame.sure_m
         earlier, added = np.where(reached, earlier, _FORGIVEN * earlier - 0.1), added * reached
     void[ix, iy] = np.maximum(earlier + frame.arriving * added, 0)

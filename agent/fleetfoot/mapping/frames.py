@@ -29,6 +29,11 @@ class Frame:
     unheard: Flags | None = None
     """For each azimuth of a LiDAR, evenly spread, whether it has dropped out."""
 
+    @property
+    def sure_m(self) -> float:
+        """How far silence means anything. Dust may be thicker further off."""
+        return 0.6 + 1.8 * self.arriving**2 if self.arriving < 1 else math.inf
+
 
 def decode(mount: Mount, data: ArrayLike, intrinsics: Intrinsics | None, serial: int) -> Frame:
     try:

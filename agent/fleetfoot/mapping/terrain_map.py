@@ -210,6 +210,7 @@ class TerrainMap:
             self.evidence, self.surface, self.kinds,
         )  # fmt: skip
         self.tracker.sight(t_s, beams, view, self)
+        self.tracker.doubt(frame, sectors)
         if before is not None:
             excuse(frame, view, rotation, void, before, self.surface["ground_m"])
         self.memory.glimpse(beams, view, stance, self.shape.top_m)

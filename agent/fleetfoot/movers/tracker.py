@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import numpy as np
+from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from fleetfoot.arrays import Doubles, Floats, Records
 from fleetfoot.errors import InputError
 from fleetfoot.mapping.cells import CELL_M, CELLS
 from fleetfoot.mapping.coverage import BEARINGS, DIRECTIONS, mapped_range_m
+from fleetfoot.mapping.frames import Frame
 from fleetfoot.movers import sightings
 from fleetfoot.movers.corners import blind_corner_m, corner_speed_mps
 from fleetfoot.movers.sightings import FURTHEST_M, SECTORS, SIGHTING, VIEWS, WRAP
@@ -57,7 +59,7 @@ _SECTORS_RAD = np.arctan2(1 - abs(_QUARTERS - 2), abs((_QUARTERS + 3) % 4 - 2) -
 
 class Tracker:
     SAVED: tuple[str, ...] = ("cells", "history", "owners", "eyes", "views", "tracks", "trails")
-    SAVED += ("began_s", "own_id", "peers", "met_s", "blind_m", "body_m")
+    SAVED += ("began_s", "own_id", "peers", "met_s", "blind_m", "body_m", "sure_m")
 
     def __init__(self, robot: Robot) -> None:
         self._robot = robot
@@ -88,12 +90,20 @@ class Tracker:
         self.eyes, self.views = np.zeros((VIEWS, 2)), np.zeros((VIEWS, SECTORS), np.float32)
         self.tracks, self.trails = np.zeros(TRACKS, TRACK), np.zeros((TRACKS, SAMPLES, 3))
         self.began_s, self.body_m = now_s, np.zeros(2)
+        self.sure_m = np.full(SECTORS, np.inf, np.float32)
 
     def sight(self, t_s: float, beams: Records, view: Records, terrain: TerrainMap) -> None:
         if abs(t_s - self.began_s) > _STALE_S:
             self._begin(t_s)
         after_s = t_s - self.began_s
         sightings.add_sightings(beams, view, terrain.surface, terrain.corner, after_s, self.cells)
+
+    def doubt(self, frame: Frame, longest_m2: Floats) -> None:
+        """What comes out of dust or a dead sector has not moved: it was there all along."""
+        np.minimum(self.sure_m, frame.sure_m, out=self.sure_m)
+        if frame.unheard is not None:
+            heard = maximum_filter1d(longest_m2.reshape(SECTORS, -1).max(axis=1), 3, mode="wrap")
+            self.sure_m[minimum_filter1d(heard, 9, mode="wrap") == 0] = 0
 
     def update(self, now_s: float, terrain: TerrainMap) -> None:
         """End the tick, if it is time. Takes the evidence from voxels in a mover's trail."""
@@ -115,6 +125,8 @@ class Tracker:
         found_m = math.inf
         if wary:
             found_m = blind_corner_m(self.views[0], reach_m, _SECTORS_RAD - math.atan2(sin, cos))
+        np.minimum(self.views[0], self.sure_m, out=self.views[0])
+        self.sure_m.fill(np.inf)
         self.blind_m = min(found_m, self.blind_m + 2 * (now_s - self.began_s)) if wary else found_m
         if intruders or wary or self.tracks["samples"].any():
             self._follow(now_s, terrain)

@@ -103,7 +103,7 @@ class RaysPilot(Pilot):
                 spare_m += law.margin_gain * excess_m
             most_mps = min(
                 top_mps,
-                law.speed_mps(now.speed_mps, law.held_m(caution.held_m, excess_m, now.elapsed_s)),
+                law.speed_mps(caution.set_mps, law.held_m(caution.held_m, excess_m, now.elapsed_s)),
                 braking_speed_mps(spare_m, float(forward["brake"]), lag_s),
             )
             twist, most_mps = forecast.queries.twists[k].copy(), max(most_mps, forward["dead"])

@@ -16,18 +16,22 @@ from fleetfoot.robot.derived import Robot
 from fleetfoot.uncertainty.calibration import STRATA, Calibration, stratum_of
 from fleetfoot.uncertainty.degradation import ramp
 from fleetfoot.uncertainty.hindsight import Hindsight, measure
-from fleetfoot.uncertainty.modulation import Law
+from fleetfoot.uncertainty.modulation import Law, braking_speed_mps
 from fleetfoot.uncertainty.queries import CANDIDATES, TIMES, TIMES_S, Queries, queries_for
 from fleetfoot.uncertainty.senses import CLEAR_INDEX, Senses
 
 MODEL = "predictor"
 _WAIT_S = 0.008
-_DOUBTFUL_INDEX = 0.35
-"""From here on doubt counts in full."""
+_DOUBTFUL_INDEX, _GAPS_WEIGHT = 0.65, 0.25
+"""From this index on, doubt counts in full."""
 _RESUMING_INDEX = 0.02
 """A robot that is held moves on once the index is this far inside the calibration."""
 _LOOK_M = 0.5
 _ALIKE = 5
+_NOTICING_S = 0.25
+_EASING = 0.3
+"""The share of speed that haze takes at the most, even with the way ahead in plain sight."""
+_FULL_MARGIN_INDEX = 0.45
 _WIDEST_M = 0.2
 """The clearance field reaches no further."""
 
@@ -62,7 +66,9 @@ class Caution:
     def reset(self) -> None:
         self.senses.reset()
         self.hindsight.reset()
-        self.held_m = self.index = self.haze = self._set_mps = 0.0
+        self.held_m = self.index = self.haze = self.set_mps = 0.0
+        self.sight_mps = math.inf
+        """A pole that gives no return yet is too rare to widen an envelope, but must be met slowly."""
         self.beyond = False
         """Whether the sensors are worse than any that the calibration saw."""
         self.queries = self._queries(1.0)
@@ -74,12 +80,12 @@ class Caution:
 
     @property
     def speed_mps(self) -> float:
-        return self.law.speed_mps(self._set_mps, self.held_m)
+        return min(self.law.speed_mps(self.set_mps, self.held_m), self.sight_mps)
 
     @property
     def margin_s(self) -> float:
         """A rollout at the set speed takes the whole excess as margin, and a slower one less."""
-        return min(self.law.margin_gain * self.held_m, _WIDEST_M) / max(self._set_mps, 1.0)
+        return min(self.law.margin_gain * self.held_m, _WIDEST_M) / max(self.set_mps, 1.0)
 
     @property
     def explanation(self) -> str:
@@ -87,16 +93,18 @@ class Caution:
         if self.beyond:
             figures = f"index {self.index:.2f}, limit {self.calibration.limit:.2f}"
             return f"{cause} beyond the calibrated range: {figures}"
+        if self.sight_mps == self.speed_mps:
+            return f"{cause} ({STRATA[self.stratum]}), index {self.index:.2f}"
         return f"{cause} ({STRATA[self.stratum]}), excess doubt {self.held_m:.2f} m"
 
     @property
     def note(self) -> str:
         """For the reason of any command while driving."""
-        slowed = self.explanation if self.speed_mps < self._set_mps else ""
+        slowed = self.explanation if self.speed_mps < self.set_mps else ""
         return (self.senses.wanted and self._models.trouble(MODEL)) or slowed
 
     def report(self, margin_m: float) -> Doubt:
-        cap_mps = 0.0 if self.beyond else self.speed_mps if self.speed_mps < self._set_mps else None
+        cap_mps = 0.0 if self.beyond else self.speed_mps if self.speed_mps < self.set_mps else None
         margin_m += self.margin_s * self.speed_mps
         return Doubt(self.stratum, self.held_m, margin_m, cap_mps)
 
@@ -107,7 +115,7 @@ class Caution:
 
     def base_margin_m(self, floor_m: float) -> float:
         """Rises from the floor to the law's margin as the map comes into doubt."""
-        share = ramp(self.haze, CLEAR_INDEX, _DOUBTFUL_INDEX) * self.law.active
+        share = ramp(self.haze, CLEAR_INDEX, _FULL_MARGIN_INDEX) * self.law.active
         return floor_m + (share if self.law.gated else 1.0) * max(self.law.margin_m - floor_m, 0.0)
 
     def foresee(
@@ -120,10 +128,11 @@ class Caution:
         terrain: TerrainMap,
     ) -> None:
         """Bring the index and `forecast` up to date. That is None if the predictor is late."""
-        law, limit, self._set_mps = self.law, self.calibration.limit, set_mps
+        law, limit, self.set_mps = self.law, self.calibration.limit, set_mps
         self.index, self.haze = self.senses.degradation(live)
         self.beyond = law.active and self.index > limit - _RESUMING_INDEX * self.beyond
-        weight = ramp(self.index, CLEAR_INDEX, _DOUBTFUL_INDEX) if law.gated else 1.0
+        weight = self._weight() if law.gated else 1.0
+        self._allow_for_sight(live)
         self.hindsight.review(now_s, elapsed_s, pose, terrain)
         self.senses.wanted = self.always or (law.active and weight > 0)
         self.forecast = None
@@ -145,6 +154,21 @@ class Caution:
         in_reach = stopping_s + TIMES_S[0] >= TIMES_S
         half_widths_m = (law.quantile or quantile) * weight * scales_m * in_reach
         self.forecast = Forecast(queries, ranges_m, scales_m, half_widths_m)
+
+    def _allow_for_sight(self, live: int) -> None:
+        self.sight_mps = math.inf
+        if self.law.speed_gain_per_m and self.haze > CLEAR_INDEX:
+            motion = self._robot.motion
+            lag_s = motion.latency_s + motion.response_s + _NOTICING_S
+            speed_mps = braking_speed_mps(self.senses.sight_m(live), motion.brake_mps2, lag_s)
+            easing = _EASING * ramp(self.haze, CLEAR_INDEX, _DOUBTFUL_INDEX)
+            speed_mps = min(speed_mps, (1 - easing) * self.set_mps)
+            self.sight_mps = max(speed_mps, self.law.slowest_share * self.set_mps)
+
+    def _weight(self) -> float:
+        """How much doubt counts. Dust puts the map in doubt; a gap in a frame mostly does not."""
+        hazy, gappy = (ramp(x, CLEAR_INDEX, _DOUBTFUL_INDEX) for x in (self.haze, self.index))
+        return max(hazy**2, _GAPS_WEIGHT * gappy)
 
     def follow(self, excess_m: float | None, elapsed_s: float) -> None:
         """Take up the excess of the motion chosen. With no forecast to go on, nothing is let go."""

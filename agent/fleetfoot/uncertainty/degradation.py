@@ -9,8 +9,9 @@ from fleetfoot.uncertainty.survey import ANSWERED, ECHOES, HEARD, PATHS, SECTORS
 
 WEIGHTS = (0.75, 0.15, 0.10)
 """Of lost returns, echoes and darkness."""
-_SIEVED_ECHOES, _CLEAR_ECHOES, _SURE_ECHOES, _THICK_ECHOES = 0.004, 0.006, 0.04, 0.08
+_SIEVED_ECHOES, _CLEAR_ECHOES = 0.004, 0.006
 """Real LiDARs show up to about 0.005 in clear air."""
+_LIKELY_ECHOES, _SURE_ECHOES, _THICK_ECHOES = 0.014, 0.04, 0.08
 _FIRST_FRAME = 0.35
 """With no frame before it to compare with, this share of the echoes is believed."""
 _CLEAR_SILENCE, _CLEAR_HOLES, _CLEAR_LOSS = 0.12, 0.3, 0.45
@@ -18,7 +19,7 @@ _MOST_GAPS = 0.7
 _DIM = 0.2
 """A colour image's mean, below which a stereo camera starts to suffer."""
 _SETTLING_S = 0.25
-_HABIT_FRAMES = 200
+_FEWEST_FRAMES, _HABIT_FRAMES = 5, 200
 _FEWEST_DUE = 8
 _WITH_NEIGHBOURS = sum(np.roll(np.eye(SECTORS), shift, 0) for shift in (-1, 0, 1))
 
@@ -89,7 +90,9 @@ class Gauge:
         missing, self.lost = 1 - min(self._answered() / self.usual, 1.0), 0.0
         if self.echoes > _CLEAR_ECHOES:
             least = ((answered + 20) / (self.due @ _WITH_NEIGHBOURS * self.usual + 20)).min()
-            most = ramp(self.echoes, _CLEAR_ECHOES, _SURE_ECHOES)
+            # Against a habit that was never learnt, a loss may be no more than a sparse pattern.
+            learnt = self.clear_frames >= _FEWEST_FRAMES
+            most = ramp(self.echoes, _CLEAR_ECHOES, _LIKELY_ECHOES if learnt else _SURE_ECHOES)
             self.lost = min(max(missing, 0.7 * (1 - float(least))), most)
         thick = ramp(self.echoes, _CLEAR_ECHOES, _THICK_ECHOES)
         self.haze = WEIGHTS[0] * self.lost + WEIGHTS[1] * thick + WEIGHTS[2] * self.dark

@@ -11,7 +11,7 @@ from fleetfoot.mapping.cells import CELL_M, OBSTACLE
 from fleetfoot.mapping.floor import cell_of, on_map
 from fleetfoot.mapping.judging import is_open
 from fleetfoot.mapping.terrain_map import TerrainMap
-from fleetfoot.uncertainty.calibration import Calibration, conformal_quantile
+from fleetfoot.uncertainty.calibration import Calibration
 from fleetfoot.uncertainty.queries import CANDIDATES, TIMES
 
 Listener = Callable[[float, Floats], None]
@@ -20,8 +20,10 @@ Listener = Callable[[float, Floats], None]
 _PERIOD_S, _DELAY_S = 0.1, 1.2
 _KEPT = 6
 """Candidates from each prediction."""
-_WINDOW, _FEWEST = 1200, 300
-_NARROWING_PER_S, _WIDEST = 0.1, 4.0
+_GAIN = 0.25
+_STRICTER = 0.7
+"""The map shares some of the predictor's errors, so it shows fewer misses than there are."""
+_NARROWING_PER_S, _WIDEST = 0.2, 4.0
 _CLOSE_M = 3.0
 _BESIDE_M = 0.03
 """Obstacle points are 5 cm apart, so a ray cannot slip between those of one surface."""
@@ -31,8 +33,8 @@ _PENDING = np.dtype(
 
 
 class Hindsight:
-    SAVED = ("pending", "serial", "ratios", "widening")
-    RESIZABLE = ("pending", "ratios")
+    SAVED = ("pending", "serial", "widening")
+    RESIZABLE = ("pending",)
 
     def __init__(self, calibration: Calibration) -> None:
         self._calibration = calibration
@@ -41,10 +43,8 @@ class Hindsight:
 
     def reset(self) -> None:
         self.pending, self.serial = np.zeros(0, _PENDING), 0
-        self.ratios = np.zeros(0, np.float32)
-        """The latest scores, each over its stratum's calibrated quantile."""
         self.widening = 1.0
-        """Multiplies every quantile. It rises at once, falls slowly, and is never below one."""
+        """Multiplies every quantile. It rises quickly, falls slowly, and is never below one."""
 
     def note(
         self, now_s: float, pose: Doubles, index: float, stratum: int, rays: Floats, answers: Floats
@@ -67,7 +67,9 @@ class Hindsight:
         self.pending = np.append(self.pending, np.array([entry], _PENDING))
 
     def review(self, now_s: float, elapsed_s: float, pose: Doubles, terrain: TerrainMap) -> None:
-        self.widening = max(self.widening - _NARROWING_PER_S * elapsed_s, 1.0)
+        floor = max(self.widening - _NARROWING_PER_S * elapsed_s, 1.0)
+        if len(self.pending) == 0:
+            self.widening = floor
         while len(self.pending) and not 0 <= now_s - self.pending["t_s"][0] < _DELAY_S:
             entry, self.pending = self.pending[0], self.pending[1:]
             rays = entry["rays"].copy()
@@ -77,11 +79,11 @@ class Hindsight:
             scores = (np.abs(measured_m - rays[:, 5]) / rays[:, 6]).astype(np.float32)
             if self.listener is not None:
                 self.listener(float(entry["index"]), scores.reshape(-1, TIMES))
-            ratios = scores[scores >= 0] / np.float32(entry["quantile"])
-            self.ratios = np.concatenate([self.ratios, ratios])[-_WINDOW:]
-            if len(self.ratios) >= _FEWEST:
-                needed = conformal_quantile(self.ratios, self._calibration.alpha)
-                self.widening = min(max(self.widening, needed), _WIDEST)
+            # Adaptive conformal inference: the quantiles move until alpha of the scores exceed them.
+            surplus = (scores > self.widening * entry["quantile"]).sum()
+            surplus -= _STRICTER * self._calibration.alpha * (scores >= 0).sum()
+            self.widening *= math.exp(_GAIN * surplus / len(scores))
+        self.widening = min(max(self.widening, floor), _WIDEST)
 
 
 @kernel

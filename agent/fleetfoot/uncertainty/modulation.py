@@ -20,9 +20,9 @@ class Law:
     threshold_mps: float = 0.03
     """The threshold grows by this for each second of look-ahead."""
     margin_gain: float = 1.0
-    speed_gain_per_m: float = 2.0
-    slowest_share: float = 0.25
-    release_mps: float = 0.3
+    speed_gain_per_m: float = 0.8
+    slowest_share: float = 0.15
+    release_mps: float = 0.5
     gated: bool = True
     """Whether doubt, and `mppi`'s base margin, fade out as the air clears."""
     quantile: float | None = None

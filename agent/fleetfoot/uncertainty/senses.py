@@ -22,6 +22,8 @@ _SILENT_INDEX = 0.4
 _WARNING_HAZE = 0.1
 _CAMERA_INDEX = 0.7
 """The most that a camera adds while a LiDAR still works, so that it alone cannot hold the robot."""
+_BLACK_SIGHT_M, _NOSE_M = 0.75, 0.25
+"""Where all but 1/e of the floor's returns are lost, such a thing shows this far from a sensor."""
 _SAMPLED = {"lidar": 7000, "scan": 2400, "depth": 2400}
 _NO_FLOATS, _NO_FLAGS = np.empty(0, np.float32), np.empty(0, np.bool_)
 
@@ -97,6 +99,11 @@ class Senses:
             elif math.isfinite(sifter.last_s):
                 index = max(index, _SILENT_INDEX)
         return index, haze
+
+    def sight_m(self, live: int) -> float:
+        """How far past the nose a thin, black thing would still show in this dust."""
+        lost = max((s.gauge.lost for i, s in enumerate(self.sifters) if live & 1 << i), default=0)
+        return _BLACK_SIGHT_M / -math.log(max(1 - lost, 0.01)) - _NOSE_M if lost else math.inf
 
     def inputs(self, pose: Doubles, live: int, queries: Queries) -> dict[str, np.ndarray]:
         """What the predictor takes, for the body at `pose`, as a batch of one."""

@@ -24,8 +24,11 @@ _NEGLIGIBLE = 0.004
 
 
 @kernel
-def hit_worth(lone: Floats, frames: float, floor_shares: Floats) -> Floats:
-    """(2, SECTORS, RINGS): one over the hits that a place needs, given the lone returns a frame."""
+def hit_worth(lone: Floats, frames: float, shares: Floats) -> Floats:
+    """(2, SECTORS, RINGS): one over the hits that a place needs, given the lone returns a frame.
+
+    `shares` is (2, RINGS): the echoes that fall in each layer, for each lone return.
+    """
     density = np.empty((SECTORS, RINGS), np.float32)
     for sector in range(SECTORS):
         for ring in range(RINGS):
@@ -39,11 +42,9 @@ def hit_worth(lone: Floats, frames: float, floor_shares: Floats) -> Floats:
             beside = max(
                 density[sector, max(ring - 1, 0)], density[sector, min(ring + 1, RINGS - 1)]
             )
-            most = max(1.3 * density[sector, ring], 0.8 * beside)
-            most *= 3 if ring < 2 else 1  # Echoes this near are so dense that many seem to agree.
+            most = max(1.2 * density[sector, ring], 0.8 * beside)
             for layer in range(2):
-                chance = most * frames * (2 * PLACE_M[layer]) ** 2
-                chance *= floor_shares[ring] if layer == FLOOR else 1.0
+                chance = most * frames * shares[layer, ring] * (2 * PLACE_M[layer]) ** 2
                 if chance > _NEGLIGIBLE:
                     worth[layer, sector, ring] = 1 / (chance + _SIGMAS * math.sqrt(chance) + 1.7)
     return worth

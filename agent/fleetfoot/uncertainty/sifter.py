@@ -16,7 +16,7 @@ from fleetfoot.uncertainty.survey import PAD, RING_M, RINGS, SECTORS, project, s
 
 _STRIDES = (1, 3, 7, 11, 13, 17, 23, 31, 43, 61, 83, 127, 251)
 """Primes, so that thinning favours no ring or column."""
-_MEMORY_S, _LINGERING_S = 0.4, 1.0
+_MEMORY_S, _LINGERING_S = 0.7, 1.0
 _DISTRUSTED_BEAMS = 13
 _RINGS_M = (np.arange(RINGS, dtype=np.float32) + 0.5) * np.float32(RING_M)
 
@@ -36,6 +36,17 @@ def stride_for(count: int, most: float) -> int:
     return next((stride for stride in _STRIDES if count <= stride * most), _STRIDES[-1])
 
 
+def _echo_shares(mount: Mount, band_m: float) -> Floats:
+    """(2, RINGS): how many echoes fall at the floor, and in the band, for each that is found."""
+    seen_m = np.clip(_RINGS_M * min(np.ptp(mount.elevation_rad), 1.0), 0.1, band_m)
+    shares = np.array([np.minimum((0.1 + 0.02 * _RINGS_M) / seen_m, 1), np.ones(RINGS)], "f4")
+    shares[:, 0] *= 3  # Echoes this near are so dense that many seem to agree.
+    if mount.kind == "depth":  # Its narrow view fills some sectors only in part.
+        shares[:, 1] *= 2
+        shares *= 1.5
+    return shares
+
+
 class Sifter:
     SAVED = ("gauge", "images", "last_pose", "last_s", "dusty_s", "lone", "hits")
 
@@ -48,10 +59,7 @@ class Sifter:
         self._answering = self._due.any(axis=1)
         sectors = np.arange(columns) * SECTORS // columns
         self._due_by_sector = np.bincount(sectors, self._due.sum(axis=1), SECTORS).astype(float)
-        # What share of the echoes in the body's band would fall at the height of the floor.
-        seen_m = _RINGS_M * min(mount.elevation_rad[1] - mount.elevation_rad[0], 1.0)
-        band_m = np.clip(seen_m, 0.1, self.lens["top_m"])
-        self._floor_shares = np.minimum((0.1 + 0.02 * _RINGS_M) / band_m, 1).astype(np.float32)
+        self._shares = _echo_shares(mount, float(self.lens["top_m"]))
         self.reset()
 
     def reset(self) -> None:
@@ -103,9 +111,7 @@ class Sifter:
 
         self.hits *= math.exp(-elapsed_s / _MEMORY_S)
         remembered = 1 / (1 - math.exp(-1 / (self.mount.rate_hz * _MEMORY_S)))
-        # A camera's narrow view fills some sectors only in part.
-        remembered *= 1.5 if self.mount.kind == "depth" else 1.0
-        worth = sieve.hit_worth(np.maximum(self.lone, 0.7 * lone), remembered, self._floor_shares)
+        worth = sieve.hit_worth(np.maximum(self.lone, 0.7 * lone), remembered, self._shares)
         places = odom_from_sensor[:2, 3] / np.array(sieve.PLACE_M)[:, None]
         corner = (places % sieve.PLACES + sieve.PLACES).astype(np.float32)
         echoes = sieve.sieve(points, self.lens, ground, frames[0], corner, worth, self.hits)

@@ -1,5 +1,6 @@
 """The degraded sweep: one trial, and the methods that are compared on it."""
 
+import math
 import random
 from dataclasses import dataclass, replace
 from functools import cache
@@ -36,7 +37,7 @@ BASELINES = ("nominal", "inflated", "margin_only")
 ABLATIONS = ("uncalibrated", "no_speed", "no_margin")
 ORACLE = "oracle"
 """The nominal planner, given true ranges."""
-_TIME_LIMIT_S = 45.0
+_TIME_LIMIT_S, _FINISH_M = 60.0, 1.0
 _MOST_BEAMS = 8192
 
 
@@ -113,14 +114,19 @@ def run(job: Job) -> Trial:
     if job.method == ORACLE:
         navigator.models.source = Oracle(navigator, simulation)
     tally = Tally()
-    hook = tally.check if job.method == "full" else None
-    episode = Lockstep(simulation, navigator).drive(
-        course.goal, time_limit_s=_TIME_LIMIT_S, hook=hook
-    )
+
+    def finished(lockstep: Lockstep) -> bool:
+        if job.method == "full":
+            tally.check(lockstep)
+        return math.dist(simulation.placement[:2], course.goal) < _FINISH_M
+
+    lockstep = Lockstep(simulation, navigator)
+    episode = lockstep.drive(course.goal, time_limit_s=_TIME_LIMIT_S, hook=finished)
+    outcome = "arrived" if episode.outcome == "stopped" else episode.outcome
     if job.folder is not None:
         draw(job.folder, job.name, robot, episode)
     return Trial(
-        job.name, name, opacity, lux, dropout, set_mps, episode.outcome, episode.trace[-1].reason,
+        job.name, name, opacity, lux, dropout, set_mps, outcome, episode.trace[-1].reason,
         episode.duration_s, simulation.travelled_m, simulation.least_clearance_m,
         {stratum: sums.tolist() for stratum, sums in tally.strata.items()},
     )  # fmt: skip
