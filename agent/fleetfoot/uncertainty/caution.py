@@ -68,7 +68,7 @@ class Caution:
         self.hindsight.reset()
         self.held_m = self.index = self.haze = self.set_mps = 0.0
         self.sight_mps = math.inf
-        """A pole that gives no return yet is too rare to widen an envelope, but must be met slowly."""
+        """A pole that shows no return is too rare to widen an envelope, but must be met slowly."""
         self.beyond = False
         """Whether the sensors are worse than any that the calibration saw."""
         self.queries = self._queries(1.0)

@@ -69,7 +69,9 @@ class Gauge:
         self.due += share * (counted - self.due)
         if math.isinf(elapsed_s):
             self.tally[ECHOES] *= _FIRST_FRAME
-        if brightness is not None:
+        if brightness is None:  # Colour may come with only some frames.
+            self.dark *= 1 - 0.3 * share
+        else:
             self.dark += share * (1 - min(brightness / _DIM, 1.0) - self.dark)
         self.restored()
         clear = tally[ECHOES].sum() < _CLEAR_ECHOES * tally[PATHS].sum() + 3

@@ -79,7 +79,7 @@ class Hindsight:
             scores = (np.abs(measured_m - rays[:, 5]) / rays[:, 6]).astype(np.float32)
             if self.listener is not None:
                 self.listener(float(entry["index"]), scores.reshape(-1, TIMES))
-            # Adaptive conformal inference: the quantiles move until alpha of the scores exceed them.
+            # Adaptive conformal inference: quantiles move until few enough scores exceed them.
             surplus = (scores > self.widening * entry["quantile"]).sum()
             surplus -= _STRICTER * self._calibration.alpha * (scores >= 0).sum()
             self.widening *= math.exp(_GAIN * surplus / len(scores))
