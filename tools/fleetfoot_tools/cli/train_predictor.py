@@ -10,9 +10,9 @@ from fleetfoot_tools.evaluate.running import find_robot
 def predictor(
     robot: str | None = None,
     out: Path = Path("out/weights"),
-    examples: int = 60_000,
-    steps: int = 30_000,
-    batch: int = 64,
+    examples: int = 40_000,
+    steps: int = 24_000,
+    batch: int = 48,
     seed: int = 0,
     pool: PoolOptions = LOCAL,
     json: bool = False,
