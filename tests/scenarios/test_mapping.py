@@ -12,6 +12,7 @@ from fleetfoot.mapping.cells import Cell
 from fleetfoot_tools.sim.episode import run_episode, start_lockstep
 from fleetfoot_tools.sim.faults import Faults
 from fleetfoot_tools.sim.sensors import Optics
+from fleetfoot_tools.sim.simulation import Simulation
 from fleetfoot_tools.sim.world import World, box, cylinder, pit, platform, ramp, room, stairs
 from scenarios.common import (
     BODIES,
@@ -254,3 +255,14 @@ def test_spoiled_frames_never_read_as_free_space(name, how, seeing_s):
     assert count(after, [Cell.OBSTACLE], *wall) >= count(before, [Cell.OBSTACLE], *wall)
     if not seeing_s:
         assert episode.simulation.travelled_m < 1.5
+
+
+def test_m2_a_hatch_that_opens_in_floor_already_seen_is_a_hole():
+    robot = make_robot(sensor={"resolution": (512, 64)})
+    lockstep = start_lockstep(robot, World())
+    lockstep.wait(1.0)
+    lockstep.simulation = Simulation(robot, World([pit((1.2, 2.2), (-0.6, 0.6))]))
+    lockstep.simulation.advance(1.0)
+    lockstep.wait(1.5)
+    assert count(lockstep.navigator.map, [Cell.GROUND], (1.4, 2.0), (-0.4, 0.4)) == 0
+    assert lockstep.drive((3.5, 0)).outcome == "arrived"

@@ -28,6 +28,8 @@ class Frame:
     """The share of returns that get through the air."""
     unheard: Flags | None = None
     """For each azimuth of a LiDAR, evenly spread, whether it has dropped out."""
+    fading_per_m: float = 0.0
+    """The dust's two-way extinction."""
 
     @property
     def sure_m(self) -> float:

@@ -20,7 +20,8 @@ from fleetfoot.mapping.cells import ASSUMED, CELL_M, CELLS, DROP, GROUND, HOLE, 
 from fleetfoot.mapping.floor import TRUSTED_HITS, cell_of, on_map
 from fleetfoot.mapping.judging import MISSED_BEAMS
 
-_MOST_VOID = 40.0
+_MOST_VOID, _OPENED = 40.0, 11.0
+_WATCHED_M = 3.0
 
 
 @inline
@@ -111,17 +112,23 @@ def note_missing_ground(
             past_ground = 0 if kind in (GROUND, HOLE) else past_ground + 1
             if presuming and not hidden:
                 _note_passed_over(evidence, ix, iy, flat_m - near_m, past_ground)
-            if cell.hits >= TRUSTED_HITS or flat_m < near_m + 0.1:
+            # Ground already seen is looked at again in every third frame: a hatch may open.
+            trusted = cell.hits >= TRUSTED_HITS
+            due = not trusted or (flat_m < _WATCHED_M and (ix + iy + view.turn) % 3 == 0)
+            if not due or flat_m < near_m + 0.1:
                 continue
+            if trusted and cell.void >= _OPENED:
+                cell.hits = 0
             unseen += kind == UNKNOWN
             if hidden or counted[ix, iy] or cell.void >= _MOST_VOID:
                 continue
             counted[ix, iy] = True
             if _explained(view, beams, bins, x_m, y_m, z_m, ability.step_m):
+                cell.void *= 0.0 if trusted else 1.0
                 continue
             if in_view(view, map_from_sensor, x_m, y_m, z_m):
                 solid_angle = CELL_M**2 * abs(z_m) / (flat_m**2 + z_m**2) ** 1.5
-                cell.void += min(view.density * solid_angle, 3.0)
+                cell.void += min(view.density * solid_angle, 3.0) * (2 if trusted else 1)
 
 
 @inline

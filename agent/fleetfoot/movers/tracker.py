@@ -43,6 +43,8 @@ _Radius = Annotated[float, msgspec.Meta(ge=0, le=10)]
 MOST_MOVERS = 8
 NO_MOVERS = np.empty((0, 5))
 _TICK_S = 0.09
+_SEEN_DEPTH = 1.8
+"""A person shows through this optical depth of dust."""
 _STALE_S = 1.0
 _WARY_S = 300.0
 """For so long after something was seen to move, more may come round any corner."""
@@ -100,7 +102,8 @@ class Tracker:
 
     def doubt(self, frame: Frame, longest_m2: Floats) -> None:
         """What comes out of dust or a dead sector has not moved: it was there all along."""
-        np.minimum(self.sure_m, frame.sure_m, out=self.sure_m)
+        if frame.fading_per_m:
+            np.minimum(self.sure_m, _SEEN_DEPTH / frame.fading_per_m, out=self.sure_m)
         if frame.unheard is not None:
             heard = maximum_filter1d(longest_m2.reshape(SECTORS, -1).max(axis=1), 3, mode="wrap")
             self.sure_m[minimum_filter1d(heard, 9, mode="wrap") == 0] = 0

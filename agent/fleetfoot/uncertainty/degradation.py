@@ -16,6 +16,10 @@ _FIRST_FRAME = 0.35
 """With no frame before it to compare with, this share of the echoes is believed."""
 _CLEAR_SILENCE, _CLEAR_HOLES, _CLEAR_LOSS = 0.12, 0.3, 0.45
 _MOST_GAPS = 0.7
+_GAUGED_M, _SHORTEST_M = 1.5, 0.9
+"""The index counts the returns that would be lost from the first range."""
+_OVERALL, _ONE_SECTOR = 0.85, 0.55
+"""Thinned surfaces are undercounted, and the worst of many sectors is worse than the air."""
 _DIM = 0.2
 """A colour image's mean, below which a stereo camera starts to suffer."""
 _SETTLING_S = 0.25
@@ -28,6 +32,12 @@ def ramp(value: float, low: float, high: float) -> float:
     return min(max((value - low) / (high - low), 0.0), 1.0)
 
 
+def _fading_per_m(shares: Doubles | float, lengths_m: Doubles) -> Doubles:
+    """From the share of beams that come back, and their mean length."""
+    fading: Doubles = -np.log(np.clip(shares, 0.01, 1)) / np.maximum(lengths_m, _SHORTEST_M)
+    return fading
+
+
 class Gauge:
     """How many beams a healthy sensor returns depends on its pattern and on the place. So loss is
     judged against what this sensor usually gives, and is only put down to dust if echoes show it.
@@ -38,13 +48,15 @@ class Gauge:
     """The share of returns that come from dust."""
     lost: float
     """The share of returns that dust takes."""
+    fading_per_m: float
+    """The dust's two-way extinction: unlike `lost`, the same for a rig with long or short beams."""
     haze: float
     """The part of the index that is in the air or the light, and so puts the map in doubt."""
     index: float
 
     def __init__(self, camera: bool) -> None:
         self._camera = camera
-        self.tally, self.due = np.zeros((4, SECTORS)), np.zeros(SECTORS)
+        self.tally, self.due = np.zeros((5, SECTORS)), np.zeros(SECTORS)
         self.usual, self.clear_frames = 1.0, 0
         """The share of due beams that come back in clear air, and how many frames showed it."""
         self.heard = np.zeros(SECTORS, np.bool_)
@@ -54,8 +66,15 @@ class Gauge:
         self.restored()
 
     def update(
-        self, elapsed_s: float, tally: Floats, due: Doubles, crowding: int, brightness: float | None
+        self,
+        elapsed_s: float,
+        tally: Floats,
+        due: Doubles,
+        counted: Doubles,
+        crowding: int,
+        brightness: float | None,
     ) -> None:
+        """`due` is the beams in each sector that should come back. `counted` omits those out."""
         share = 1 - math.exp(-elapsed_s / _SETTLING_S)
         self.heard |= (due >= _FEWEST_DUE) & (tally[HEARD] > 0.3 * due)
         quiet = tally[HEARD] == 0
@@ -63,8 +82,6 @@ class Gauge:
         self.crowded = crowding > 10
         silent = int((self.heard & quiet).sum()) / max(int(self.heard.sum()), 1)
         self.silent += share * (silent * (not self.crowded) - self.silent)
-        # A sector that is out must not make the dust seem thicker. Most of them cannot be out.
-        counted = due if self._camera or np.count_nonzero(quiet) > 0.6 * SECTORS else due * ~quiet
         self.tally += share * (tally - self.tally)
         self.due += share * (counted - self.due)
         if math.isinf(elapsed_s):
@@ -75,7 +92,8 @@ class Gauge:
             self.dark += share * (1 - min(brightness / _DIM, 1.0) - self.dark)
         self.restored()
         clear = tally[ECHOES].sum() < _CLEAR_ECHOES * tally[PATHS].sum() + 3
-        if clear and self.echoes < _CLEAR_ECHOES and not self._camera:
+        fallen = self.clear_frames >= _FEWEST_FRAMES and self._answered() < 0.7 * self.usual
+        if clear and self.echoes < _CLEAR_ECHOES and not (self._camera or fallen):
             self.clear_frames = min(self.clear_frames + 1, _HABIT_FRAMES)
             self.usual += (max(self._answered(), 0.15) - self.usual) / self.clear_frames
             self.restored()
@@ -85,24 +103,29 @@ class Gauge:
         return self.echoes > _SIEVED_ECHOES
 
     def restored(self) -> None:
-        paths, echoes, answered, _ = self.tally @ _WITH_NEIGHBOURS
+        paths, echoes, answered, heard, lengths_m = self.tally @ _WITH_NEIGHBOURS
         # A few echoes prove nothing. A plume fills only some sectors.
         everywhere = (echoes.sum() / 3 - 3) / (paths.sum() / 3 + 1)
         self.echoes = float(max(everywhere, 0.5 * ((echoes - 6) / (paths + 1)).max(), 0.0))
-        missing, self.lost = 1 - min(self._answered() / self.usual, 1.0), 0.0
+        missing = 1 - min(self._answered() / self.usual, 1.0)
+        self.lost = self.fading_per_m = 0.0
         if self.echoes > _CLEAR_ECHOES:
-            least = ((answered + 20) / (self.due @ _WITH_NEIGHBOURS * self.usual + 20)).min()
             # Against a habit that was never learnt, a loss may be no more than a sparse pattern.
             learnt = self.clear_frames >= _FEWEST_FRAMES
             most = ramp(self.echoes, _CLEAR_ECHOES, _LIKELY_ECHOES if learnt else _SURE_ECHOES)
-            self.lost = min(max(missing, 0.7 * (1 - float(least))), most)
+            self.lost = min(missing, most)
+            shares = (answered + 20) / (self.due @ _WITH_NEIGHBOURS * self.usual + 20)
+            by_sector = _fading_per_m(np.maximum(shares, 1 - most), lengths_m / (heard + 1))
+            overall = _fading_per_m(1 - self.lost, lengths_m.sum() / (heard.sum() + 1))
+            self.fading_per_m = float(max(_OVERALL * overall, _ONE_SECTOR * by_sector.max()))
         thick = ramp(self.echoes, _CLEAR_ECHOES, _THICK_ECHOES)
-        self.haze = WEIGHTS[0] * self.lost + WEIGHTS[1] * thick + WEIGHTS[2] * self.dark
+        faded = 1 - math.exp(-self.fading_per_m * _GAUGED_M)
+        self.haze = WEIGHTS[0] * faded + WEIGHTS[1] * thick + WEIGHTS[2] * self.dark
         gaps = 0.0
         if not self.crowded and (self._camera or self.clear_frames):
             gaps = ramp(missing, _CLEAR_HOLES if self._camera else _CLEAR_LOSS, 1.0)
         gaps = _MOST_GAPS * max(gaps, ramp(self.silent, _CLEAR_SILENCE, 0.6))
-        self.index = self.haze + WEIGHTS[0] * max(gaps - self.lost, 0.0)
+        self.index = self.haze + WEIGHTS[0] * max(gaps - max(faded, self.lost), 0.0)
 
     def _answered(self) -> float:
         due = self.due.sum()

@@ -11,6 +11,7 @@ from fleetfoot.geometry import yaw_of
 from fleetfoot.mapping.frames import Frame
 from fleetfoot.robot.derived import Mount, Robot
 from fleetfoot.uncertainty import polar
+from fleetfoot.uncertainty.degradation import Gauge
 from fleetfoot.uncertainty.lens import GROUND, directions, grid_of
 from fleetfoot.uncertainty.queries import Queries
 from fleetfoot.uncertainty.sifter import Sifter, stride_for
@@ -20,10 +21,12 @@ CLEAR_INDEX = 0.06
 """Below this the air is clear: the first stratum."""
 _SILENT_INDEX = 0.4
 _WARNING_HAZE = 0.1
-_CAMERA_INDEX = 0.7
+_CAMERA_INDEX = 0.35
 """The most that a camera adds while a LiDAR still works, so that it alone cannot hold the robot."""
-_BLACK_SIGHT_M, _NOSE_M = 0.75, 0.25
-"""Where all but 1/e of the floor's returns are lost, such a thing shows this far from a sensor."""
+_BLACK_DEPTH = 0.62
+"""A thin, black pole shows through this optical depth of dust."""
+_DIMMER_M = {"lidar": 0.1, "scan": 0.1, "depth": 0.5}
+"""How much nearer than that it must be, for each kind of sensor."""
 _SAMPLED = {"lidar": 7000, "scan": 2400, "depth": 2400}
 _NO_FLOATS, _NO_FLAGS = np.empty(0, np.float32), np.empty(0, np.bool_)
 
@@ -46,6 +49,11 @@ class Senses:
 
     def __init__(self, robot: Robot) -> None:
         self._slope = math.tan(robot.shape.slope_rad)
+        nose_m = float(robot.shape.footprint_m[:, 0].max())
+        self._setback_m = min(
+            max(nose_m - float(mount.body_from_sensor[0, 3]), 0.0) + _DIMMER_M[mount.kind]
+            for mount in robot.mounts
+        )
         self.sifters = [Sifter(robot, mount) for mount in robot.mounts]
         self._due = sum(self._on_empty_floor(robot, sifter) for sifter in self.sifters)
         self.reset()
@@ -88,22 +96,25 @@ class Senses:
 
     def degradation(self, live: int) -> tuple[float, float]:
         """The worst sensor's index, and its haze. `live` has a bit for each working sensor."""
-        working = [s for i, s in enumerate(self.sifters) if live & 1 << i]
-        ranging = any(sifter.mount.kind != "depth" for sifter in working)
-        index = haze = 0.0
-        for sifter in self.sifters:
-            if sifter in working:
-                most = _CAMERA_INDEX if ranging and sifter.mount.kind == "depth" else 1.0
+        trusted, index, haze = self._gauges(live), 0.0, 0.0
+        for i, sifter in enumerate(self.sifters):
+            if live & 1 << i:
+                most = 1.0 if sifter.gauge in trusted else _CAMERA_INDEX
                 index = max(index, min(sifter.gauge.index, most))
-                haze = max(haze, sifter.gauge.haze)
+                haze = max(haze, min(sifter.gauge.haze, most))
             elif math.isfinite(sifter.last_s):
                 index = max(index, _SILENT_INDEX)
         return index, haze
 
     def sight_m(self, live: int) -> float:
         """How far past the nose a thin, black thing would still show in this dust."""
-        lost = max((s.gauge.lost for i, s in enumerate(self.sifters) if live & 1 << i), default=0)
-        return _BLACK_SIGHT_M / -math.log(max(1 - lost, 0.01)) - _NOSE_M if lost else math.inf
+        fading_per_m = max((gauge.fading_per_m for gauge in self._gauges(live)), default=0.0)
+        return _BLACK_DEPTH / fading_per_m - self._setback_m if fading_per_m > 0 else math.inf
+
+    def _gauges(self, live: int) -> list[Gauge]:
+        """Those that can tell how thick the dust is. A camera loses returns to darkness too."""
+        working = [s for i, s in enumerate(self.sifters) if live & 1 << i]
+        return [s.gauge for s in [s for s in working if s.mount.kind != "depth"] or working]
 
     def inputs(self, pose: Doubles, live: int, queries: Queries) -> dict[str, np.ndarray]:
         """What the predictor takes, for the body at `pose`, as a batch of one."""

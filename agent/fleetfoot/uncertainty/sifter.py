@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
+from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from fleetfoot.arrays import Doubles, Flags, Floats, Records, record
 from fleetfoot.mapping.frames import Frame
@@ -18,6 +18,7 @@ _STRIDES = (1, 3, 7, 11, 13, 17, 23, 31, 43, 61, 83, 127, 251)
 """Primes, so that thinning favours no ring or column."""
 _MEMORY_S, _LINGERING_S = 0.7, 1.0
 _DISTRUSTED_BEAMS = 13
+_MOST_OUT = 0.6
 _RINGS_M = (np.arange(RINGS, dtype=np.float32) + 0.5) * np.float32(RING_M)
 
 
@@ -57,8 +58,8 @@ class Sifter:
         columns, rows = self._due.shape
         self._owners = np.zeros((columns + 2 * PAD) * (rows + 2), np.int32)
         self._answering = self._due.any(axis=1)
-        sectors = np.arange(columns) * SECTORS // columns
-        self._due_by_sector = np.bincount(sectors, self._due.sum(axis=1), SECTORS).astype(float)
+        self._sectors = np.arange(columns) * SECTORS // columns
+        self._due_by_column = self._due.sum(axis=1)
         self._shares = _echo_shares(mount, float(self.lens["top_m"]))
         self.reset()
 
@@ -97,14 +98,14 @@ class Sifter:
         tally, crowding = survey(
             points, self.lens, ground, frames, self.images, self._owners, counts, self._due, lone
         )
-        beams_a_cell = frame.beams / stride / self._due.size
-        self.gauge.update(
-            elapsed_s, tally, self._due_by_sector * beams_a_cell, crowding, brightness
-        )
+        # A sector that is out must not make the dust seem thicker.
+        unheard, due = self._unheard(), self._due_by_column * frame.beams / stride / self._due.size
+        heard = due if unheard is None or unheard.mean() > _MOST_OUT else due * ~unheard
+        due, heard = (np.bincount(self._sectors, by, SECTORS).astype(float) for by in (due, heard))
+        self.gauge.update(elapsed_s, tally, due, heard, crowding, brightness)
         # The survey reads one point a cell.
         lone *= stride * counts.sum() / max(np.count_nonzero(self.images[0]), 1)
         self.lone += (lone - self.lone) * (1 - math.exp(-elapsed_s / 0.15))
-        unheard = self._unheard()
         self.dusty_s = t_s if self.gauge.sees_dust or warned else self.dusty_s
         if not 0 <= t_s - self.dusty_s < _LINGERING_S:
             return Sifted(replace(frame, unheard=unheard), None, frames, ground)
@@ -117,7 +118,12 @@ class Sifter:
         echoes = sieve.sieve(points, self.lens, ground, frames[0], corner, worth, self.hits)
         kept = points.compress(~(echoes | self._distrusted(points, echoes)), axis=0)
         share = min(max(1 - self.gauge.lost, 0.1), 0.95)
-        return Sifted(Frame(kept, frame.beams, None, share, unheard), echoes, frames, ground)
+        return Sifted(
+            Frame(kept, frame.beams, None, share, unheard, self.gauge.fading_per_m),
+            echoes,
+            frames,
+            ground,
+        )
 
     def _unheard(self) -> Flags | None:
         if self.mount.kind != "lidar":
@@ -125,8 +131,11 @@ class Sifter:
         silent = self._answering & ~self.images[0, PAD:-PAD].any(axis=1)
         if np.count_nonzero(silent) < 0.03 * silent.size:
             return None
-        unheard: Flags = maximum_filter1d(silent, 3, mode="wrap")
-        return unheard
+        # Single columns are silent wherever a cloud is sparser than was declared.
+        run = max(len(self._sectors) // 70, 1) | 1
+        runs = minimum_filter1d(silent, run, mode="wrap")
+        unheard: Flags = maximum_filter1d(runs, run + 2, mode="wrap")
+        return unheard if runs.any() else None
 
     def _distrusted(self, points: Floats, echoes: Flags) -> Flags | bool:
         """A scanner reports a return lost in dust as open space. Beside a surface, it is not."""

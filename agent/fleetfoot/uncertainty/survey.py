@@ -28,10 +28,10 @@ PAD = 3
 """Empty cells round a range image."""
 OPEN_M = 1e4
 """In a range image, a valid no-return. Zero is no reading at all."""
-PATHS, ECHOES, ANSWERED, HEARD = range(4)
+PATHS, ECHOES, ANSWERED, HEARD, LENGTHS = range(5)
 """Rows of a tally, by the sensor's azimuth: returns, the short ones counted in part; those that
-hang in the air; due beams that met a surface; and due beams that gave anything at all."""
-_NEAR_M = 1.5
+hang in the air; due beams that met a surface; those that gave anything at all; and their length."""
+_NEAR_M, _LONGEST_M = 1.5, 4.0
 _STRAY_HEIGHT_M = 0.35
 _STRAY_WEIGHT = 0.4
 """Small LiDARs scatter false returns just above the ground in clear air too."""
@@ -154,15 +154,16 @@ def survey(
     (columns, rows), scan, ranges = due.shape, lens.scan > 0, images[0].reshape(-1)
     agreeing = np.zeros(len(ranges), np.float32)
     _count_agreeing(ranges, rows + 2, lens, agreeing)
-    tally, crowding = np.zeros((4, SECTORS), np.float32), 0
+    tally, crowding = np.zeros((5, SECTORS), np.float32), 0
     crowded_m, level, body, last = lens.near_m + f32(0.12), frames[0], frames[1], frames[2]
     for column in range(columns):
-        paths = echoes = answered = heard = f32(0)
+        paths = echoes = answered = heard = lengths_m = f32(0)
         for row in range(rows):
             cell = u32((column + PAD) * (rows + 2) + row + 1)
             range_m, agree = ranges[cell], agreeing[cell]
             beams = f32(counts[cell] * due[column, row])
             heard += beams
+            lengths_m += beams * min(range_m, f32(_LONGEST_M))
             paths += min(range_m * f32(1 / _NEAR_M), f32(1))
             if range_m == OPEN_M:  # Among returns, it is more likely a lost one.
                 answered += beams * (agree >= 6)
@@ -179,7 +180,7 @@ def survey(
                 answered += beams
                 continue
             if scan or height_m < lens.top_m:
-                ring = u32(math.sqrt(x * x + y * y) * f32(0.9999 / RING_M))
+                ring = min(u32(math.sqrt(x * x + y * y) * f32(1 / RING_M)), u32(RINGS - 1))
                 lone[u32(sector_of(x, y, SECTORS)), ring] += 1
             if on_own_body(lens, body, px, py, pz):
                 answered += beams
@@ -190,4 +191,5 @@ def survey(
         tally[ECHOES, sector] += echoes
         tally[ANSWERED, sector] += answered
         tally[HEARD, sector] += heard
+        tally[LENGTHS, sector] += lengths_m
     return tally, crowding

@@ -62,8 +62,8 @@ def eval_degraded(
     if robot is not None:
         find_robot(robot)
     counts = {"mppi/full": main, "mppi/nominal": main}
-    counts |= {f"mppi/{name}": others for name in degraded.BASELINES[1:]}
-    counts |= {f"rays/{name}": others for name in degraded.LAWS}
+    counts |= {f"mppi/{name}": others for name in (*degraded.BASELINES[1:], "no_predictor")}
+    counts |= {f"rays/{name}": others for name in degraded.LAWS if name != "no_predictor"}
     for name in method:
         if name not in counts:
             raise InputError(f"no method {name!r}; {suggest(name, counts)}")

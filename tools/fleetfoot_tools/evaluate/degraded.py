@@ -32,9 +32,10 @@ LAWS = {
     "uncalibrated": Law(quantile=1.96),
     "no_speed": Law(speed_gain_per_m=0),
     "no_margin": Law(margin_gain=0),
+    "no_predictor": Law(quantile=1e-9),
 }
 BASELINES = ("nominal", "inflated", "margin_only")
-ABLATIONS = ("uncalibrated", "no_speed", "no_margin")
+ABLATIONS = ("uncalibrated", "no_speed", "no_margin", "no_predictor")
 ORACLE = "oracle"
 """The nominal planner, given true ranges."""
 _TIME_LIMIT_S, _FINISH_M = 60.0, 1.0
