@@ -9,7 +9,7 @@ demo: .venv/.core
 	$(BIN)/fleetfoot demo
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

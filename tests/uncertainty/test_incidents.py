@@ -141,13 +141,16 @@ def test_under_dust_unlike_any_in_training_coverage_returns_within_ten_seconds()
     world, air = World([*BAY, *slalom], 2.4), Air(opacity=0.4, smear_m=3.0)
     lockstep = start_lockstep(make_robot(), world, air=air, speed_limit_mps=1.5)
     lockstep.navigator.set_goal(38, 0)
-    coverage = []
-    for _ in range(300):
+    hindsight, adapted, shipped = lockstep.navigator.caution.hindsight, [], []
+    for _ in range(400):
         lockstep.cycle()
-        coverage.append(checked(lockstep)[0])
-    assert np.mean(coverage[:60]) < 0.89
-    assert np.mean(coverage[200:]) > 0.9
-    lockstep.simulation.air, hindsight = Air(), lockstep.navigator.caution.hindsight
+        adapted.append(checked(lockstep)[0])
+        widening, hindsight.widening = hindsight.widening, 1.0
+        shipped.append(checked(lockstep)[0])
+        hindsight.widening = widening
+    assert np.mean(shipped) < 0.9 < np.mean(adapted[200:])
+    assert np.mean(adapted[200:]) > np.mean(shipped[200:]) + 0.01
+    lockstep.simulation.air = Air()
     widest = hindsight.widening
     lockstep.wait(0.5)
     assert hindsight.widening >= max(widest - 0.11, 1.05)

@@ -21,7 +21,7 @@ _PERIOD_S, _DELAY_S = 0.1, 1.2
 _KEPT = 6
 """Candidates from each prediction."""
 _GAIN = 0.25
-_STRICTER = 0.7
+_STRICTER = 0.5
 """The map shares some of the predictor's errors, so it shows fewer misses than there are."""
 _NARROWING_PER_S, _WIDEST = 0.2, 4.0
 _CLOSE_M = 3.0
