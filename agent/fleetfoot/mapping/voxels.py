@@ -191,13 +191,12 @@ def add_hits(
             if z_m < under.base_m + ROUGH * ability.step_m:
                 continue
         slot = u32(_slot(x_m, y_m, z_m, corner))
-        if beam.end == OWN_BODY:
-            # A door frame inside the self mask is still there: spare it from clearing.
-            if index[slot] and voxels[index[slot] - 1].confirmed:
-                voxels[index[slot] - 1].serial = view.serial
+        # A door frame at the self mask is still there. With only the returns that noise carries
+        # outside the mask, it would seem to draw back as the body came closer.
+        if beam.end == OWN_BODY and not (index[slot] and voxels[index[slot] - 1].confirmed):
             continue
         in_band = ability.step_m < height_m < ability.top_m
-        if in_band and beam.range_m < overhangs[beam.azimuth, 0]:
+        if in_band and beam.end == LANDED and beam.range_m < overhangs[beam.azimuth, 0]:
             overhangs[beam.azimuth, 0] = beam.range_m
             overhangs[beam.azimuth, 1] = beam.z_m / beam.range_m
         if index[slot] == 0:
