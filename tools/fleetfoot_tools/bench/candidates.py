@@ -10,7 +10,7 @@ from fleetfoot_models.runner import Runner
 from fleetfoot_tools.bench.timing import median_ms
 from fleetfoot_tools.train.diffusion.stages import save_policy
 
-COUNTS = (4, 8, 16, 32, 64)
+COUNTS = (4, 16, 64)
 
 
 def measure(folder: Path | None) -> dict[str, dict[int, float]]:

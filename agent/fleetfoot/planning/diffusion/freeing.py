@@ -57,7 +57,7 @@ class Freeing:
             self.stuck_at, self.tries = np.array(now.pose[:2]), 0
         self.tries += 1
         turn_rad = wrapped(heading_rad - now.pose[2])
-        rate_rps = 0.7 * float(now.model[2]["highest"])
+        rate_rps = max(0.7 * float(now.model[2]["highest"]), 0.1)
         side = math.copysign(1, turn_rad) * (-1) ** (self.tries // 3)
         looks = [(np.array([0, 0, s * rate_rps]), _LOOK_RAD / rate_rps) for s in (-side, side)]
         shifts = self._shifts(now, turn_rad)

@@ -119,7 +119,7 @@ class Glances:
 def _thinned(mount: Mount, image: Floats, intrinsics: Intrinsics | None) -> tuple[Floats, Doubles]:
     """A small image with zero for each invalid pixel, and its fx, fy, cx and cy."""
     rows, columns = image.shape
-    fx, fy, cx, cy = intrinsics or pinhole(mount, rows, columns)
+    fx, fy, cx, cy = pinhole(mount, rows, columns) if intrinsics is None else intrinsics
     down, across = math.ceil(rows / _ROWS), math.ceil(columns / _COLUMNS)
     depth_m = image[::down, ::across].astype(np.float32, order="C")
     depth_m[~((depth_m >= mount.range_m[0]) & (depth_m <= mount.range_m[1]))] = 0

@@ -31,6 +31,8 @@ _TRIED = 3
 _CHECKED = 16
 """So many waypoints of a candidate must keep out of what has been measured."""
 _SLACK_M = 0.02
+_EXTRA_MARGIN_M = 0.04
+"""No cost keeps this pilot off the check's floor, and the map may be out by most of that floor."""
 _TRIES_BEFORE_CLOSING = 4
 _LEAST_WAIT_S = 2.0
 
@@ -79,7 +81,7 @@ class DiffusionPilot(Pilot):
         if goal is None or self.arrival.latched:
             return super().intend(now)
         if self.proposer.update(now.now_s, now.pose, goal, now.speed_mps):
-            self._rank(now.margin_m)
+            self._rank(now.margin_m + _EXTRA_MARGIN_M)
         if trouble := self.proposer.trouble(now.now_s):
             self.progress.excuse(now.now_s)
             self.wanted = np.zeros(3)
@@ -88,6 +90,7 @@ class DiffusionPilot(Pilot):
             return replace(intent, reason="; ".join(filter(None, notes)))
         self.route.stale = True
         super().wait(now.now_s)
+        self.legroom_m = _EXTRA_MARGIN_M
         if arriving := self.arrival.intend(goal, now, self._terrain.origin_m):
             self.wait(now.now_s)
             return arriving
@@ -132,7 +135,7 @@ class DiffusionPilot(Pilot):
         others = self.order[1:_TRIED] if math.hypot(*now.twist[:2]) < 0.15 else self.order[:0]
         tried = []
         for path_m in (self.followed_m, *self.proposer.paths_m[others]):
-            spare_m = self._spare_m(path_m) - now.margin_m
+            spare_m = self._spare_m(path_m) - now.margin_m - _EXTRA_MARGIN_M
             tried.append(follow(path_m, spare_m, goal, now, self._robot.shape))
             # Turning back the way that it has just turned would pass, and gain nothing.
             dithers = tried[-1][0][2] * tried[0][0][2] < 0 and tried[-1][0][0] < 0.1

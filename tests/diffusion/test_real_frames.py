@@ -1,0 +1,28 @@
+"""A frame from a real RealSense camera, through the shipped networks."""
+
+import numpy as np
+
+import fleetfoot
+from replay.real import depth_camera
+
+
+def judged(robot, depth_m, intrinsics):
+    """The least clearance on the map of each candidate for a goal 4 m ahead, best first."""
+    navigator = fleetfoot.Navigator(robot, "diffusion", settings=fleetfoot.Settings(device="cpu"))
+    pose = np.eye(4)
+    pose[2, 3] = robot.shape.base_height_m
+    navigator.set_goal(4.0, 0.0)
+    for t_s in (0.0, 0.05, 0.1, 0.15):
+        navigator.observe(robot.mounts[0].name, t_s, depth_m, pose, intrinsics=intrinsics)
+        navigator.step(t_s, pose, (0, 0, 0))
+    proposer = navigator.pilot.proposer
+    paths_m = proposer.paths_m[np.argsort(-proposer.scores)]
+    apart_m = paths_m[:, 6:, None] - navigator.map.obstacles_m
+    return np.linalg.norm(apart_m, axis=-1).min(axis=(1, 2))
+
+
+def test_before_a_wall_the_best_candidates_are_the_clearer_ones(data_dir):
+    mapped, _, frames = depth_camera(data_dir)
+    clearances_m = judged(mapped.robot, frames[0].data, frames[0].intrinsics)
+    assert clearances_m[0] > mapped.robot.shape.width_m / 2
+    assert clearances_m[:5].mean() > clearances_m[-5:].mean()
