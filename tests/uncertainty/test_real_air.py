@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from rosbags.highlevel import AnyReader
+from rosbags.rosbag2 import Reader
 
 from fleetfoot import Navigator
 from fleetfoot.mapping import frames
@@ -45,8 +46,9 @@ def clouds_of(data_dir, name, library):  # noqa: F811
 @pytest.fixture(params=["office", "people", "depth_camera", "street", *CLOUDS])
 def recording(request, data_dir, library, monkeypatch):  # noqa: F811
     if request.param in CLOUDS:
-        # Ouster's SDK replaces this with a version for an older rosbags. This undoes that.
-        monkeypatch.setattr(AnyReader, "__init__", AnyReader.__init__)
+        # Ouster's SDK replaces these with versions for an older rosbags. This undoes that.
+        for reader in (AnyReader, Reader):
+            monkeypatch.setattr(reader, "__init__", reader.__init__)
         return request.param, *clouds_of(data_dir, request.param, library)
     monkeypatch.setattr(real, "remap", lambda navigator, frames: None)
     navigator, _, recorded = getattr(real, request.param)(data_dir)

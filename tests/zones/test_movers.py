@@ -144,3 +144,12 @@ def test_simulated_people_keep_out_of_walls_and_only_the_heedless_bump(polite_sh
     assert sum(person.walked_m for person in crowd.people) > 40
     assert bool(crowd.contacts) == (polite_share == 0)
     assert not any(contact.moving for contact in crowd.contacts)
+
+
+@pytest.mark.parametrize("opacity", [0.2, 0.62])
+def test_dust_does_not_hide_that_a_walker_moves(opacity):
+    world = World([*room((-2, 9), (-5, 5)), walker((3.5, 0), 3, (0, 1.4))])
+    lockstep = start_lockstep(make_robot(), world, air=Air(opacity=opacity))
+    lockstep.wait(3)
+    ((x_m, _, _, vy_mps, _),) = lockstep.navigator.movers
+    assert (x_m, vy_mps) == pytest.approx((3.5, 1.4), abs=0.3)

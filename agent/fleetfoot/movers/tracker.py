@@ -43,8 +43,8 @@ _Radius = Annotated[float, msgspec.Meta(ge=0, le=10)]
 MOST_MOVERS = 8
 NO_MOVERS = np.empty((0, 5))
 _TICK_S = 0.09
-_SEEN_DEPTH = 1.8
-"""A person shows through this optical depth of dust."""
+_SHORT_M, _SEEN_DEPTH = 0.3, 1.8
+"""Space counts as open to this far short of a return, and through this optical depth of dust."""
 _STALE_S = 1.0
 _WARY_S = 300.0
 """For so long after something was seen to move, more may come round any corner."""
@@ -92,7 +92,8 @@ class Tracker:
         self.eyes, self.views = np.zeros((VIEWS, 2)), np.zeros((VIEWS, SECTORS), np.float32)
         self.tracks, self.trails = np.zeros(TRACKS, TRACK), np.zeros((TRACKS, SAMPLES, 3))
         self.began_s, self.body_m = now_s, np.zeros(2)
-        self.sure_m = np.full(SECTORS, np.inf, np.float32)
+        self.sure_m = np.full(SECTORS, np.nan, np.float32)
+        """By sector, how far any degraded frame of this tick really saw. NaN if there was none."""
 
     def sight(self, t_s: float, beams: Records, view: Records, terrain: TerrainMap) -> None:
         if abs(t_s - self.began_s) > _STALE_S:
@@ -102,11 +103,12 @@ class Tracker:
 
     def doubt(self, frame: Frame, longest_m2: Floats) -> None:
         """What comes out of dust or a dead sector has not moved: it was there all along."""
-        if frame.fading_per_m:
-            np.minimum(self.sure_m, _SEEN_DEPTH / frame.fading_per_m, out=self.sure_m)
-        if frame.unheard is not None:
-            heard = maximum_filter1d(longest_m2.reshape(SECTORS, -1).max(axis=1), 3, mode="wrap")
-            self.sure_m[minimum_filter1d(heard, 9, mode="wrap") == 0] = 0
+        if frame.arriving == 1 and frame.unheard is None:
+            return
+        longest_m = np.sqrt(longest_m2.reshape(SECTORS, -1).max(axis=1))
+        heard_m = minimum_filter1d(maximum_filter1d(longest_m, 3, mode="wrap"), 9, mode="wrap")
+        sure_m = np.minimum(heard_m - _SHORT_M, _SEEN_DEPTH / max(frame.fading_per_m, 1e-3))
+        np.fmax(self.sure_m, np.maximum(sure_m, 0), out=self.sure_m)
 
     def update(self, now_s: float, terrain: TerrainMap) -> None:
         """End the tick, if it is time. Takes the evidence from voxels in a mover's trail."""
@@ -128,8 +130,8 @@ class Tracker:
         found_m = math.inf
         if wary:
             found_m = blind_corner_m(self.views[0], reach_m, _SECTORS_RAD - math.atan2(sin, cos))
-        np.minimum(self.views[0], self.sure_m, out=self.views[0])
-        self.sure_m.fill(np.inf)
+        np.fmin(self.views[0], self.sure_m, out=self.views[0])
+        self.sure_m.fill(np.nan)
         self.blind_m = min(found_m, self.blind_m + 2 * (now_s - self.began_s)) if wary else found_m
         if intruders or wary or self.tracks["samples"].any():
             self._follow(now_s, terrain)
