@@ -171,7 +171,7 @@ async def test_bad_requests_are_named_and_change_nothing(robot, page):
         ("goto", {"point": [None, 0]}, "point"),
         ("goto", {"point": [1e300, 0]}, "x_m"),
         ("setzones", {"zones": {"zones": [crossed]}, "replaces": None}, "zones[0].outline"),
-        ("setzones", {"zones": {}, "replaces": "mine"}, "someone has changed"),
+        ("setzones", {"zones": {"zones": []}, "replaces": "mine"}, "someone has changed"),
     ]:
         assert await page.order(kind, **fields)
         assert cause in page.reply["reason"]

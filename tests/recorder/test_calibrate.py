@@ -121,8 +121,8 @@ def test_p12_a_deployments_weights_are_checked_before_anything_starts(tmp_path):
 
 
 def test_replay_knows_a_logs_weights_by_their_checksum(tmp_path, fleetfoot):
-    own = scaled(tmp_path / "own", 3)
-    log = drive(tmp_path / "log", Settings(weights=str(own)), Air(opacity=0.6), duration_s=3)
+    own = scaled(tmp_path / "own", 30)
+    log = drive(tmp_path / "log", Settings(weights=str(own)), Air(opacity=0.8), duration_s=3)
     moved = own.rename(tmp_path / "moved")
     (run,) = fleetfoot("log", "info", log)[1]["runs"]
     assert run["weights"]["predictor"] == weights.load("predictor", moved).checksum

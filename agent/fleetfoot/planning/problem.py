@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 _LEAST_HORIZON_S = 2.8
 _BARRIER_WEIGHT = 2.2
 _TIGHT_BARRIER = 0.4
+_OPEN_POINTS = 100
 _LEAST_REACH_M = 1.5
 """However slow the robot, it looks this far ahead."""
 
@@ -110,6 +111,10 @@ def pose_problem(
     x_m, y_m = float(scalars["x_m"]), float(scalars["y_m"])
     scalars["here_m"] = min(route.cost_m(x_m, y_m), 1e3)
     path = route.path(x_m, y_m)
+    if path[:, 2].min() == 255 and len(path) > _OPEN_POINTS:
+        # In the open nothing draws the body back, so what it strays while speeding up would last.
+        scalars["heading_weight"] *= 2
+        scalars["lateral_weight"] *= 2
     if preferred is not None:
         scalars["wider_m"] += preferred.widening_m(terrain, path, margin_m, cruise_mps)
     # Where the route is dear, so is each metre gained, and that must not pay for hugging a corner.
