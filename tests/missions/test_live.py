@@ -126,12 +126,15 @@ def test_s6_rounds_zones_and_site_goals_are_refused_without_a_fix(rig):
 
 
 def test_the_live_view_shows_the_walls_within_its_budget(rig):
-    view = rig.wait_for(
-        lambda: (view := rig.client.view(memory=True)) and view.memory and view, "a view"
-    )
-    cells = np.frombuffer(zlib.decompress(view.map.cells), np.uint8).reshape(view.map.shape)
-    walls_m = (np.argwhere(cells == Cell.OBSTACLE) + 0.5) * view.map.cell_m + view.map.origin_m
-    assert walls_m.min(axis=0) == pytest.approx((-4, -3), abs=0.15)
+    def with_the_corner():
+        if not ((view := rig.client.view(memory=True)) and view.memory):
+            return None
+        cells = np.frombuffer(zlib.decompress(view.map.cells), np.uint8).reshape(view.map.shape)
+        walls_m = (np.argwhere(cells == Cell.OBSTACLE) + 0.5) * view.map.cell_m + view.map.origin_m
+        found = walls_m.min(axis=0, initial=0) == pytest.approx((-4, -3), abs=0.15)
+        return found and (view, cells)
+
+    view, cells = rig.wait_for(with_the_corner, "a view of the walls")
     assert {Cell.UNKNOWN, Cell.GROUND} <= set(cells.flat)
     assert view.footprint == rig.robot.descriptor.body.footprint
     assert 5 * len(encode(view)) < 200_000

@@ -103,7 +103,9 @@ def _write_deployment(real: Deployment, emulator: Emulator, folder: Path) -> Pat
     """It drives as the real one does, but shares no name, state or network with it."""
     kept = {key: getattr(real, key) for key in ("schema", "robot", "max_speed", "planner", "seed")}
     own = {"name": f"emulated-{os.getpid()}", "state_dir": ".", "metrics": {"listen": ""}}
-    table = {**kept, **own, "settings": real.settings, "base": emulator.base}
+    # TOML has no null.
+    settings = {k: v for k, v in msgspec.structs.asdict(real.settings).items() if v is not None}
+    table = {**kept, **own, "settings": settings, "base": emulator.base}
     config = folder / "emulated.toml"
     config.write_bytes(msgspec.toml.encode(table))
     return config
