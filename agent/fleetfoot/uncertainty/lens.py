@@ -75,8 +75,9 @@ def due_cells(robot: Robot, mount: Mount) -> Flags:
     fall = -beams @ mount.body_from_sensor[2, :3]
     range_m = (robot.shape.base_height_m + mount.body_from_sensor[2, 3]) / np.maximum(fall, 1e-6)
     measured_m = range_m * (beams[..., 0] if mount.kind == "depth" else 1)
-    due: Flags = (measured_m > mount.range_m[0] + 0.1) & (measured_m < 0.8 * mount.range_m[1])
-    return due & (range_m < _DUE_M)
+    in_range = (measured_m > mount.range_m[0] + 0.1) & (measured_m < 0.8 * mount.range_m[1])
+    due: Flags = in_range & (range_m < _DUE_M)
+    return due
 
 
 @inline
