@@ -10,6 +10,7 @@ from scipy import ndimage
 
 from fleetfoot.arrays import Flags, Floats, Ints
 from fleetfoot.robot.descriptor import Descriptor
+from fleetfoot.site.planar import compose
 from fleetfoot_tools.evaluate.routes import (
     Cell,
     drivable,
@@ -19,7 +20,6 @@ from fleetfoot_tools.evaluate.routes import (
     trace_back,
 )
 from fleetfoot_tools.sim.rosmap import FloorPlan
-from fleetfoot_tools.sim.simulation import compose
 from fleetfoot_tools.sim.world import OBJECT, Pit, Placement, Point, Span, World
 
 LENGTH_M = (6.0, 16.0)

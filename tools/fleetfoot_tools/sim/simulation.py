@@ -10,6 +10,7 @@ from fleetfoot.arrays import Doubles, Floats
 from fleetfoot.command import Twist
 from fleetfoot.errors import InputError
 from fleetfoot.robot.derived import Robot
+from fleetfoot.site.planar import compose
 from fleetfoot_tools.sim.air import CLEAR
 from fleetfoot_tools.sim.base import SAME_INSTANT_S, STILL, Base
 from fleetfoot_tools.sim.contact import Judge, Mishap
@@ -29,13 +30,6 @@ class Frame(NamedTuple):
     data: Floats
     pose: Doubles
     """Odometry from body, at capture."""
-
-
-def compose(frame: Placement, local: Placement) -> Placement:
-    """A placement given in `frame`, in the coordinates that `frame` itself is given in."""
-    x, y, yaw = frame
-    cos, sin = math.cos(yaw), math.sin(yaw)
-    return x + cos * local[0] - sin * local[1], y + sin * local[0] + cos * local[1], yaw + local[2]
 
 
 class Simulation:

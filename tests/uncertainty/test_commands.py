@@ -1,0 +1,32 @@
+"""`train predictor` and `eval degraded`, at the smallest size."""
+
+import json
+
+import pytest
+
+from fleetfoot import InputError, Navigator, Settings, load_robot
+from fleetfoot_tools.cli.main import main
+
+
+def test_weights_trained_for_one_robot_serve_it_and_no_other(tmp_path, capsys):
+    size = ["--examples", "200", "--steps", "3", "--batch", "4", "--workers", "1"]
+    arguments = ["train", "predictor", "--robot", "jackal", "--out", str(tmp_path), *size, "--json"]
+    assert main(arguments) == 0
+    assert json.loads(capsys.readouterr().out)["strata"]["clear"]["coverage"] > 0.7
+    settings = Settings(weights=str(tmp_path))
+    own, shipped = (Navigator(load_robot("jackal"), "rays", 0, s) for s in (settings, None))
+    assert own.caution.calibration != shipped.caution.calibration
+    with pytest.raises(InputError, match="another sensor rig"):
+        Navigator(load_robot("go2"), settings=settings)
+
+
+def test_the_sweep_reports_its_keys_and_draws_its_plot(tmp_path, capsys):
+    size = ["--trials", "1", "--method", "mppi/full", "--workers", "1"]
+    assert main(["eval", "degraded", *size, "--out", str(tmp_path), "--json"]) == 0
+    report = json.loads(capsys.readouterr().out)
+    assert report["success"] == (report["results"][-1]["outcome"] == "arrived")
+    assert report["clean_parity"] == pytest.approx(1, abs=0.005)
+    assert "worst_stratum_coverage" in report
+    assert (tmp_path / "degraded.png").stat().st_size > 0
+    assert main(["eval", "degraded", "--method", "mppi/ful"]) == 2
+    assert "mppi/full" in capsys.readouterr().err
