@@ -277,10 +277,14 @@ def test_s5_m6_a_pose_jump_drops_the_goal_and_arming_lays_one_new_starting_patch
 def test_d5_a_slow_planner_sheds_samples_and_speed_while_commands_keep_coming(rig, control):
     (trigger := rig.config.with_name("crawl")).touch()
     since_s = time.monotonic()
-    rig.wait_for(lambda: rig.client.status().speed_limit_mps < 0.5, "a lower speed")
-    status = rig.client.status()
-    trigger.unlink()
-    assert status.samples == 256
-    assert status.plan_ms > 120
+
+    def slowed():
+        status = rig.client.status()
+        return status.speed_limit_mps < 0.5 and status.samples == 256 and status.plan_ms > 120
+
+    try:
+        rig.wait_for(slowed, "fewer samples and a lower speed")
+    finally:
+        trigger.unlink()
     # Were sending tied to planning, no gap could be shorter than a plan.
     assert np.median(np.diff([command.t for command in rig.commands(since_s)])) < 0.12

@@ -2,10 +2,13 @@
 
 import json
 
+import msgspec
 import pytest
 
 from fleetfoot import InputError, Navigator, Settings, load_robot
 from fleetfoot_tools.cli.main import main
+from fleetfoot_tools.evaluate.degraded import Trial
+from fleetfoot_tools.evaluate.degraded_report import strata
 
 
 def test_weights_trained_for_one_robot_serve_it_and_no_other(tmp_path, capsys):
@@ -30,3 +33,11 @@ def test_the_sweep_reports_its_keys_and_draws_its_plot(tmp_path, capsys):
     assert (tmp_path / "degraded.png").stat().st_size > 0
     assert main(["eval", "degraded", "--method", "mppi/ful"]) == 2
     assert "mppi/full" in capsys.readouterr().err
+
+
+def test_coverage_is_pooled_over_trials_and_can_be_written_as_json():
+    sums = [[2, 2 * share, 1.0, 0.4, 0.2] for share in (0.8, 0.9, 1.0, 0.9, 0.9)]
+    trials = [Trial("", "", 0.5, 800, 0, 2, "arrived", "", 9, 14, 0.3, {3: own}) for own in sums]
+    thick = msgspec.json.decode(msgspec.json.encode(strata(trials)))["thick"]
+    assert (thick["forecasts"], thick["coverage"]) == (10, pytest.approx(0.9))
+    assert thick["coverage_ci95"] == pytest.approx((0.845, 0.955), abs=0.001)

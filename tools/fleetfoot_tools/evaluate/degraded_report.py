@@ -52,7 +52,7 @@ def strata(trials: Sequence[Trial]) -> dict[str, dict[str, Any]]:
         sums = np.array([trial.strata[stratum] for trial in trials if stratum in trial.strata])
         if len(sums) < _FEWEST_TRIALS:
             continue
-        total = sums[:, 0].sum()
+        total = float(sums[:, 0].sum())
         one, whole, width_m, error_m = (sums[:, 1:].sum(axis=0) / total).tolist()
         half = 1.96 * float(np.linalg.norm(sums[:, 1] - one * sums[:, 0])) / total
         rows[name] = {
