@@ -8,10 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fleetfoot import InputError
+from fleetfoot.planning.model import braking_speed_mps
 from fleetfoot.planning.rays import Way, ranked
 from fleetfoot.uncertainty.calibration import calibrate, conformal_quantile
 from fleetfoot.uncertainty.caution import Forecast
-from fleetfoot.uncertainty.modulation import Law, braking_speed_mps
+from fleetfoot.uncertainty.modulation import Law
 from fleetfoot.uncertainty.queries import CANDIDATES, TIMES, TIMES_S, body_along_m, queries_for
 from scenarios.common import make_robot
 

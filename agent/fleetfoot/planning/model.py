@@ -73,8 +73,11 @@ def stopping_speed_mps(
 ) -> float:
     """The speed from which the base stops within a distance, on a share of its brakes."""
     axis = model[0]
-    brake, lag_s = (
-        braking * float(axis["brake"]),
-        float(axis["delay_s"] + axis["response_s"]) + wait_s,
-    )
-    return math.sqrt((brake * lag_s) ** 2 + 2 * brake * max(distance_m, 0.0)) - brake * lag_s
+    lag_s = float(axis["delay_s"] + axis["response_s"]) + wait_s
+    return braking_speed_mps(distance_m, braking * float(axis["brake"]), lag_s)
+
+
+def braking_speed_mps(distance_m: float, brake_mps2: float, lag_s: float) -> float:
+    """The speed from which a body stops within a distance."""
+    lag_mps = brake_mps2 * lag_s
+    return math.sqrt(lag_mps**2 + 2 * brake_mps2 * max(distance_m, 0.0)) - lag_mps

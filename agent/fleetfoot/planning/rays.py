@@ -8,12 +8,13 @@ import numpy as np
 from fleetfoot.arrays import Doubles, Ints
 from fleetfoot.planning.goal import Goal
 from fleetfoot.planning.guidance import PATH_STEP_M
+from fleetfoot.planning.model import stopping_speed_mps
 from fleetfoot.planning.mppi import Solution
 from fleetfoot.planning.pilot import Pilot
 from fleetfoot.planning.problem import Problem
 from fleetfoot.planning.situation import Situation
 from fleetfoot.uncertainty.caution import Forecast
-from fleetfoot.uncertainty.modulation import Law, braking_speed_mps
+from fleetfoot.uncertainty.modulation import Law
 from fleetfoot.uncertainty.queries import TIMES_S, Queries
 
 _WEIGHTS = np.exp(-TIMES_S) / np.exp(-TIMES_S).sum()
@@ -89,10 +90,7 @@ class RaysPilot(Pilot):
         if forecast is None or not self.modulates(now.now_s):
             return super()._solve(problem, goal, now)
         law, forward = caution.law, problem.model[0]
-        top_mps, lag_s = (
-            float(forward["highest"]),
-            float(forward["delay_s"] + forward["response_s"]),
-        )
+        top_mps = float(forward["highest"])
         soon_mps = max(now.twist[0], 0.4) + 0.4 * float(forward["accel"])
         pace_mps = min(top_mps, soon_mps, 1.2 * caution.speed_mps)
         way = self._way(forecast.queries, problem, goal, now, pace_mps)
@@ -104,7 +102,7 @@ class RaysPilot(Pilot):
             most_mps = min(
                 top_mps,
                 law.speed_mps(caution.set_mps, law.held_m(caution.held_m, excess_m, now.elapsed_s)),
-                braking_speed_mps(spare_m, float(forward["brake"]), lag_s),
+                stopping_speed_mps(problem.model, spare_m, 1.0),
             )
             twist, most_mps = forecast.queries.twists[k].copy(), max(most_mps, forward["dead"])
             twist[:2] *= min(most_mps / max(math.hypot(*twist[:2]), 1e-9), 1.0)

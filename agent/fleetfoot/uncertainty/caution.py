@@ -12,11 +12,12 @@ from fleetfoot.command import Doubt
 from fleetfoot.errors import InputError
 from fleetfoot.inference import Models
 from fleetfoot.mapping.terrain_map import TerrainMap
+from fleetfoot.planning.model import braking_speed_mps
 from fleetfoot.robot.derived import Robot
 from fleetfoot.uncertainty.calibration import STRATA, Calibration, stratum_of
 from fleetfoot.uncertainty.degradation import ramp
 from fleetfoot.uncertainty.hindsight import Hindsight, measure
-from fleetfoot.uncertainty.modulation import Law, braking_speed_mps
+from fleetfoot.uncertainty.modulation import Law
 from fleetfoot.uncertainty.queries import CANDIDATES, TIMES, TIMES_S, Queries, queries_for
 from fleetfoot.uncertainty.senses import CLEAR_INDEX, Senses
 

@@ -1,6 +1,5 @@
 """The modulation law: from calibrated half-widths to an excess, a margin and a speed."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,9 +53,3 @@ class Law:
 
     def speed_mps(self, set_mps: float, held_m: float) -> float:
         return set_mps * max(self.slowest_share, 1 - self.speed_gain_per_m * held_m)
-
-
-def braking_speed_mps(spare_m: float, brake_mps2: float, lag_s: float) -> float:
-    """The speed from which the body stops within a distance."""
-    lag_mps = brake_mps2 * lag_s
-    return math.sqrt(lag_mps**2 + 2 * brake_mps2 * max(spare_m, 0.0)) - lag_mps
