@@ -12,7 +12,7 @@ from fleetfoot.robot.derived import Robot
 from fleetfoot_tools.evaluate.entrant import DEFAULT, Entrant
 from fleetfoot_tools.evaluate.running import Result, draw, find_robot, group_of, label_of
 from fleetfoot_tools.evaluate.trips import LENGTH_M, Floor, Trip, choose_trip, plan_of
-from fleetfoot_tools.sim.episode import Lockstep
+from fleetfoot_tools.sim.episode import Episode, Lockstep
 from fleetfoot_tools.sim.faults import Faults
 from fleetfoot_tools.sim.generated import GENERATORS, SIZE_M, levelled
 from fleetfoot_tools.sim.rosmap import load_map
@@ -87,8 +87,13 @@ def make_trip(
     robot = find_robot(robot_name)
     time_limit_s = 60 + 6 * trip.shortest_m / min(robot.motion.forward_mps, 1.0)
     episode = lockstep.drive(trip.goal, time_limit_s=time_limit_s)
+    drawn = always_draw or episode.outcome != "arrived"
+    return scored(episode, trip, name, robot_name, out if drawn else None)
+
+
+def scored(episode: Episode, trip: Trip, name: str, robot_name: str, out: Path | None) -> Result:
+    """By SPL. With a folder, the episode is drawn there."""
     arrived, path_m = episode.outcome == "arrived", episode.simulation.travelled_m
-    drawn = always_draw or not arrived
     return Result(
         name=name,
         robot=group_of(robot_name),
@@ -99,7 +104,7 @@ def make_trip(
         reference_m=trip.shortest_m,
         least_clearance_m=episode.simulation.least_clearance_m,
         reason=episode.trace[-1].reason,
-        picture=draw(out, name, robot, episode) if drawn else None,
+        picture=draw(out, name, find_robot(robot_name), episode) if out else None,
     )
 
 

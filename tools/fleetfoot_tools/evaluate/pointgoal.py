@@ -14,10 +14,10 @@ from msgspec.structs import replace
 from fleetfoot.errors import InputError
 from fleetfoot.planning.diffusion.glances import cameras_of
 from fleetfoot.robot.descriptor import Descriptor
-from fleetfoot_tools.evaluate.buildings import Site, find_sites, generated
+from fleetfoot_tools.evaluate.buildings import Site, find_sites, generated, scored
 from fleetfoot_tools.evaluate.entrant import Entrant
 from fleetfoot_tools.evaluate.routes import drivable, in_sight, search, taut_length, trace_back
-from fleetfoot_tools.evaluate.running import Result, draw, find_robot, group_of, label_of
+from fleetfoot_tools.evaluate.running import Result, find_robot, label_of
 from fleetfoot_tools.evaluate.trips import SPARE_M, TURNING_SPARE_M, Floor, Trip, plan_of
 from fleetfoot_tools.sim.colour import Painter
 from fleetfoot_tools.sim.episode import Lockstep
@@ -137,19 +137,7 @@ def run(job: Job) -> Result:
         tolerance_m=_TOLERANCE_M,
         hook=partial(_draw_candidates, job) if job.pictures else None,
     )
-    arrived, path_m = episode.outcome == "arrived", episode.simulation.travelled_m
-    return Result(
-        name=job.name,
-        robot=group_of(job.robot),
-        outcome=episode.outcome,
-        merit=trip.shortest_m / max(trip.shortest_m, path_m) if arrived else 0.0,
-        time_s=episode.duration_s,
-        path_m=path_m,
-        reference_m=trip.shortest_m,
-        least_clearance_m=episode.simulation.least_clearance_m,
-        reason=episode.trace[-1].reason,
-        picture=draw(job.pictures, job.name, robot, episode) if job.pictures else None,
-    )
+    return scored(episode, trip, job.name, job.robot, job.pictures)
 
 
 def overlap(results: Mapping[str, Sequence[Result]]) -> dict[str, dict[str, float]]:
